@@ -35,7 +35,7 @@ demo: xtask
 test: xtask
 	@.ci/tools $(TEST_TOOLS)
 	"$(XTASK)" docs check
-	$(SEALED) cargo test --locked -- --test-threads=4 $(ONLY)
+	$(SEALED) cargo test --locked -- --test-threads=7 $(ONLY)
 
 test-migration: protoc
 	@.ci/tools terraform terraform-provider-aws terraform-provider-kubernetes

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_autoscaling::Client;
-use aws_sdk_autoscaling::types::{AutoScalingGroup, Instance, Tag};
+use aws_sdk_autoscaling::types::{AutoScalingGroup, Instance, LifecycleState, Tag};
 
 use super::errors::SdkResult;
 use super::integers::unsigned;
-use crate::cloud::Result;
+use crate::cloud::{CloudError, ErrorKind, Result};
 use crate::domain::autoscaler::reaches_instances;
 use crate::domain::scaling::{Attachment, Attachments, Machine, ScalingReport};
 use crate::domain::tags::Delta;
@@ -58,6 +58,8 @@ fn report(group: &AutoScalingGroup) -> ScalingReport {
     ScalingReport {
         size: unsigned(group.desired_capacity).unwrap_or(0),
         machines: group.instances().iter().filter_map(machine).collect(),
+        in_service: group.instances().iter().filter(|it| it.lifecycle_state == Some(LifecycleState::InService)).count()
+            as u32,
         tags: tags.collect(),
         attachments: target_groups.chain(classic).collect(),
         customs: customs.collect(),
@@ -135,7 +137,11 @@ pub async fn end_machines(client: &Client, name: &str, ids: &[String]) -> Result
             .auto_scaling_group_name(name)
             .set_instance_ids(Some(ids.to_vec()))
             .should_decrement_desired_capacity(true);
-        call.customize().config_override(once).send().await.of("autoscaling:TerminateInstanceInAutoScalingGroup")?;
+        let answer = call.customize().config_override(once).send().await;
+        answer.of("autoscaling:TerminateInstanceInAutoScalingGroup").map_err(|error| match error.kind {
+            ErrorKind::ServerFault => CloudError { kind: ErrorKind::Transient, ..error },
+            _ => error,
+        })?;
     }
     Ok(())
 }

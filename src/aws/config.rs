@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::profile::{self, ProfileFileCredentialsProvider};
 use aws_config::provider_config::ProviderConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
@@ -25,7 +25,7 @@ pub async fn load(connection: &Connection) -> Result<SdkConfig> {
     if let Some(profile) = &connection.profile {
         loader = loader.profile_name(profile);
     }
-    let bundle = connection.ca_bundle.clone().or(std::env::var("AWS_CA_BUNDLE").ok()).filter(|path| !path.is_empty());
+    let bundle = bundle_path(connection).await;
     let client = bundle.map(|path| trust::read_bundle(&path)).transpose()?.map(trust::client_trusting);
     if let Some(client) = &client {
         loader = loader.http_client(client.clone());
@@ -56,6 +56,17 @@ pub async fn load(connection: &Connection) -> Result<SdkConfig> {
         config = with_credentials(&config, AssumedRole::new(role, &config));
     }
     Ok(config)
+}
+
+/// The SDK itself reads neither the variable nor the profile's setting.
+async fn bundle_path(connection: &Connection) -> Option<String> {
+    let given = connection.ca_bundle.clone().or(std::env::var("AWS_CA_BUNDLE").ok()).filter(|path| !path.is_empty());
+    if given.is_some() {
+        return given;
+    }
+    let (files, variables, paths) = Default::default();
+    let profiles = profile::load(&files, &variables, &paths, connection.profile.clone().map(Into::into)).await.ok()?;
+    profiles.get("ca_bundle").filter(|path| !path.is_empty()).map(str::to_owned)
 }
 
 fn with_credentials(config: &SdkConfig, provider: impl ProvideCredentials + 'static) -> SdkConfig {

@@ -93,7 +93,7 @@ fn kind(status: u16, code: &str, message: &str) -> ErrorKind {
         _ if code.contains("NotFound") => ErrorKind::NotFound,
         _ if code.contains("LimitExceeded") => ErrorKind::Quota,
         _ if status == 429 => ErrorKind::Throttled,
-        _ if status >= 500 => ErrorKind::Transient,
+        _ if status >= 500 => ErrorKind::ServerFault,
         _ if status == 403 => ErrorKind::Denied,
         _ => ErrorKind::Refused,
     }

@@ -15,6 +15,9 @@ use crate::domain::template::TemplateVersion;
 use crate::domain::update::VersionUpdate;
 use crate::domain::version::Minor;
 
+/// What a group gets when neither it nor its template names a type.
+const EKS_DEFAULT_TYPE: &str = "t3.medium";
+
 /// EKS's reference says that the types of a group with a launch template may read back as null. On the
 /// template version that it already runs, a group of which we have no record is taken at the configuration's word.
 pub fn assume_unreported_types(observed: &mut Observed, desired: &Desired) {
@@ -35,7 +38,9 @@ pub fn swap_causes<'a>(group: &Group, spec: &'a GroupSpec) -> Vec<&'a Origin> {
         &group.launch;
     let (wanted, written) = (&spec.launch, &spec.config.launch);
     let shape = spec.shape(Some(group));
+    let names_no_type = wanted.instance_types.is_empty() && spec.template().is_none_or(|it| it.instance_type.is_none());
     let keeps_types = match spec.half {
+        _ if names_no_type && *instance_types == [EKS_DEFAULT_TYPE] => true,
         // The order is launch priority.
         Half::OnDemand => *instance_types == wanted.instance_types,
         Half::Spot => BTreeSet::from_iter(instance_types) == BTreeSet::from_iter(&wanted.instance_types),

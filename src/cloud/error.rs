@@ -14,8 +14,10 @@ pub enum ErrorKind {
     /// The cluster is being updated.
     ClusterBusy,
     Throttled,
-    /// A server's fault. The request may have taken effect.
+    /// It should pass in a moment. The request may have taken effect.
     Transient,
+    /// AWS failed each time that `max_retries` let the request be sent. It may have taken effect.
+    ServerFault,
     /// No answer. The request may have taken effect.
     Unreachable,
     NoCredentials,
@@ -70,12 +72,13 @@ impl CloudError {
 
     /// Whether the same request may succeed in a moment.
     pub fn is_retryable(&self) -> bool {
-        self.is_in_doubt() || self.only_delays() || matches!(self.kind, ErrorKind::Conflict | ErrorKind::RoleNotVisible)
+        use ErrorKind::{Conflict, RoleNotVisible, Transient, Unreachable};
+        self.only_delays() || matches!(self.kind, Transient | Unreachable | Conflict | RoleNotVisible)
     }
 
     /// Whether the request may have taken effect all the same.
     pub fn is_in_doubt(&self) -> bool {
-        matches!(self.kind, ErrorKind::Transient | ErrorKind::Unreachable)
+        matches!(self.kind, ErrorKind::Transient | ErrorKind::ServerFault | ErrorKind::Unreachable)
     }
 
     /// Whether AWS understood the request and will not grant it.
@@ -106,7 +109,7 @@ impl CloudError {
                 "EKS checks some rights of the caller itself. Allow the provider's identity the statements named \
                  EksChecks in the provider's examples/iam/apply.json, then run again."
             }
-            ErrorKind::Throttled | ErrorKind::Transient => {
+            ErrorKind::Throttled | ErrorKind::Transient | ErrorKind::ServerFault => {
                 "This usually passes. Run again, with a higher max_retries or a lower -parallelism if it recurs."
             }
             ErrorKind::Unreachable => "Check the region, the network and any AWS_ENDPOINT_URL, then run again.",

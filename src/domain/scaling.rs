@@ -30,6 +30,8 @@ pub struct ScalingReport {
     /// The desired size, which EKS's own figure follows with a lag.
     pub size: u32,
     pub machines: Vec<Machine>,
+    /// How many of those have started.
+    pub in_service: u32,
     /// Without a tag that should reach new instances and is not set to.
     pub tags: Tags,
     pub attachments: Attachments,

@@ -31,6 +31,14 @@ pub fn counted<N: Display + PartialEq + From<u8>>(count: N, noun: &str) -> Strin
     format!("{count} {noun}{}", if count == N::from(1) { "" } else { "s" })
 }
 
+/// The first `most` of them, then one more that counts the rest.
+pub fn abridged(all: impl IntoIterator<Item = String>, most: usize) -> Vec<String> {
+    let mut all = all.into_iter();
+    let mut shown: Vec<String> = all.by_ref().take(most).collect();
+    shown.extend(Some(all.count()).filter(|rest| *rest > 0).map(|rest| format!("and {rest} more")));
+    shown
+}
+
 /// Indents lines, which also stops the CLI from wrapping them.
 pub fn indent(lines: &str) -> String {
     lines.lines().map(|line| format!("  {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")

@@ -119,9 +119,6 @@ impl Drain {
             claims.push((pod, note));
         }
         holds
-            .into_iter()
-            .filter_map(|(pod, hold)| Some((*waiting.iter().find(|it| Arc::ptr_eq(it, pod))?, hold)))
-            .collect()
     }
 
     /// `Ok` if the pod may go, with the note to leave if its workload must then be awaited.

@@ -8,11 +8,11 @@ use super::index::{Index, Kind, host_now};
 use super::order::{Mode, Order, Receiver};
 use crate::domain::finding::{Finding, Level};
 use crate::domain::half::NODE_GROUP_LABEL;
-use crate::domain::text::{counted, indent};
+use crate::domain::text::{abridged, indent};
 use crate::workloads::live::{LivePod, Node, Snapshot};
 use crate::workloads::{BUDGET_BLOCKS_DRAIN, Code, Host, OVERLAPPING_BUDGETS, Resources, Scheduler};
 
-const NO_PLACE: Code = Code { name: "no_place", level: Level::Error, meaning: "No node would take it." };
+pub(super) const NO_PLACE: Code = Code { name: "no_place", level: Level::Error, meaning: "No node would take it." };
 const LOST_FOR_GOOD: Code = Code { name: "lost_for_good", level: Level::Error, meaning: "An eviction would end it." };
 const JOB_AWAITED: Code = Code { name: "job_awaited", level: Level::Warning, meaning: "The drain waits for its end." };
 const BUDGET_SPENT: Code =
@@ -365,13 +365,6 @@ impl<'a> Rehearsal<'a> {
 
 /// Findings as indented lines of a diagnostic.
 pub fn describe<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
-    let findings: Vec<_> = findings.into_iter().collect();
-    let line = |it: &&Finding| format!("{}: {}\n  Fix: {}", it.subject, it.message, it.fix);
-    let more = findings.len().checked_sub(MOST_DESCRIBED).filter(|more| *more > 0);
-    let lines = findings
-        .iter()
-        .take(MOST_DESCRIBED)
-        .map(line)
-        .chain(more.map(|more| format!("and {}", counted(more, "other"))));
-    indent(&lines.collect::<Vec<_>>().join("\n"))
+    let lines = findings.into_iter().map(|it| format!("{}: {}\n  Fix: {}", it.subject, it.message, it.fix));
+    indent(&abridged(lines, MOST_DESCRIBED).join("\n"))
 }

@@ -8,7 +8,7 @@ use super::displaced::{Displaced, Standings, up};
 use super::index::{Index, Kind};
 use super::order::{Mode, Order};
 use super::patches::{self, Marking, Patches, Wishes};
-use super::preview::{describe, preview};
+use super::preview::{NO_PLACE, describe, preview};
 use super::round::Hold;
 use super::timers::{PATIENCE, RETRY, Timers};
 use crate::domain::taint::Taint;
@@ -74,7 +74,7 @@ pub struct Drain {
     growth: Growth,
     /// What it ended or left behind against its promise, for the user to read.
     pub casualties: BTreeSet<String>,
-    pub last_progress: Duration,
+    last_progress: Duration,
 }
 
 pub(super) struct Eviction {
@@ -314,7 +314,8 @@ impl Drain {
         let waits_for = match (troubled.or(away.first()), ending.first(), worst) {
             (Some(displaced), ..) => displaced.progress(),
             (_, Some(pod), _) => format!("pod {pod} is ending"),
-            _ if is_moving => "evicting".to_owned(),
+            // A refused eviction is asked for again and again, which is no progress.
+            _ if is_moving => waiting.iter().find_map(|pod| self.last_refusal(pod)).unwrap_or("evicting".to_owned()),
             (.., Some(_)) => match self.when_nothing_moves(index, &holds, next) {
                 Ok(waits_for) => waits_for,
                 Err(state) => return state,
@@ -336,6 +337,10 @@ impl Drain {
         ))
     }
 
+    fn last_refusal(&self, pod: &LivePod) -> Option<String> {
+        self.refused.get(&pod.uid).map(|(_, reason)| format!("pod {pod} cannot be evicted, since {reason}"))
+    }
+
     fn has_returned_too_often<'a>(&self, index: &Index<'a>, pod: &'a LivePod) -> bool {
         index.owner(pod).and_then(|owner| self.returns.get(&owner.uid)).is_some_and(|returns| *returns > MOST_RETURNS)
     }
@@ -352,7 +357,7 @@ impl Drain {
         if self.growth.rehearsed_at.is_none_or(|at| now >= at + RETRY) {
             let preview = preview(snapshot, &self.order);
             self.growth.rehearsed_at = Some(now);
-            self.growth.findings = describe(preview.errors().filter(|it| it.code == "no_place"));
+            self.growth.findings = describe(preview.errors().filter(|it| it.code == NO_PLACE.name));
             self.growth.stranded = preview.stranded;
             if let Some(receiver) = self.order.receiver.as_mut().filter(|receiver| preview.size > receiver.size) {
                 // Nodes that keep landing in the wrong zone must not run up to max_size.
@@ -412,9 +417,9 @@ impl Drain {
             (Mode::Forced, ..) => {
                 let mut waits_for = "evicting the pods that have no place".to_owned();
                 for held @ (pod, _) in hopeless {
-                    match self.refused.get(&pod.uid).filter(|(at, _)| self.timers.now < *at + RETRY) {
-                        Some((_, reason)) => waits_for = format!("pod {pod} cannot be evicted, since {reason}"),
-                        None => self.evict(pod, next),
+                    waits_for = self.last_refusal(pod).unwrap_or(waits_for);
+                    if self.refused.get(&pod.uid).is_none_or(|(at, _)| self.timers.now >= *at + RETRY) {
+                        self.evict(pod, next);
                     }
                     self.casualties.insert(in_words(held));
                 }

@@ -1,10 +1,11 @@
 //! What the steps of one operation share.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::OnceCell;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::failure::{self, Attempt, Deadline, Notice};
 use super::job::Dependencies;
@@ -25,6 +26,8 @@ pub struct Engine {
 #[derive(Default)]
 pub(super) struct Ledger {
     pub observed: Observed,
+    /// When each group was last described, unless we have since asked EKS for something whose outcome we do not know.
+    pub described_at: BTreeMap<String, Instant>,
     /// What each half is waiting for, to quote if it never comes.
     pub progress: Halves<String>,
     pub sized: Halves<bool>,

@@ -157,6 +157,7 @@ impl Engine {
         let mut backoff = Backoff::new();
         for _ in 0..LOOKS_UNTIL_VISIBLE {
             self.ledger().observed.record(accepted.clone());
+            self.ledger().described_at.remove(&request.name);
             if let Some(group) = self.when_idle(half, &request.name).await? {
                 return Ok(group);
             }

@@ -1,7 +1,5 @@
 //! Emptying a whole group: for a successor, for the other half, for a new taint, or before a destroy.
 
-use std::time::Duration;
-
 use tokio::time::timeout;
 
 use super::context::Engine;
@@ -30,10 +28,7 @@ impl Engine {
             // The autoscaler may add a node at any moment until the group is closed.
             self.close_if_possible(half, &old).await?;
             old = self.sized(half, name).await?.ok_or_else(|| failure::vanished(name))?;
-        }
-        if self.dependencies.drain.is_some() && !old.has_nodes() && is_serving {
-            old.size = self.ready_nodes(name).await.unwrap_or(0);
-            self.ledger().observed.record(old.clone());
+            self.count_uncounted_nodes(&mut old).await;
         }
         let new = match successor {
             Some(successor) => Some(self.sized(half, successor).await?.ok_or_else(|| failure::vanished(successor))?),
@@ -47,12 +42,6 @@ impl Engine {
             (None, Some(new)) if is_serving => self.hand_over_without_drain(agenda.spec(half), &old, &new).await,
             (None, _) => Ok(()),
         }
-    }
-
-    /// An instance on standby runs pods and counts for no size. A group of size zero does not need the cluster, though.
-    async fn ready_nodes(&self, group: &str) -> Option<u32> {
-        let snapshot = self.kubernetes().await.ok()?.watch(0, Duration::ZERO).await.ok()?;
-        Some(snapshot.nodes_of(group).filter(|node| node.is_ready).count() as u32)
     }
 
     /// The nodes stay closed until the taint is on them.
@@ -83,8 +72,12 @@ impl Engine {
     /// Without a drain, only the group's status says whether the successor has nodes.
     async fn hand_over_without_drain(&self, spec: &GroupSpec, old: &Group, before: &Group) -> Attempt {
         let half = spec.half;
-        self.adjust(half, &before.name, |live| change::growth(live, change::size_for(spec, Some(old.size)))).await?;
-        let new = self.sized(half, &before.name).await?.ok_or_else(|| failure::vanished(&before.name))?;
+        let growth = |live: &Group| change::growth(live, change::size_for(spec, Some(old.size)));
+        let mut new = before.clone();
+        if growth(before).is_some() {
+            self.adjust(half, &before.name, growth).await?;
+            new = self.sized(half, &before.name).await?.ok_or_else(|| failure::vanished(&before.name))?;
+        }
         let lacks_nodes = old.has_nodes() && new.status == Status::Degraded;
         if lacks_nodes && !self.ledger().observed.is_named(&new) {
             let reason = format!(
@@ -99,26 +92,17 @@ impl Engine {
         if new.size > before.size || lacks_nodes { self.await_instances(half, &new).await } else { Ok(()) }
     }
 
-    /// A creation ends when its nodes have joined, but a resize ends at once.
+    /// A creation ends when its nodes have joined, but a resize ends at once. EC2 would count ending instances too.
     async fn await_instances(&self, half: Half, group: &Group) -> Attempt {
-        let (Some(scaling_group), mut backoff) = (&group.scaling_group, Backoff::new()) else { return Ok(()) };
+        let (name, mut backoff) = (&group.name, Backoff::new());
         loop {
-            match self.dependencies.cloud.instances(&scaling_group.name).await {
-                Ok(instances) => {
-                    let running = instances.iter().filter(|instance| instance.state == "running").count();
-                    if running >= group.size as usize {
-                        return Ok(());
-                    }
-                    self.report(
-                        half,
-                        format!("waiting for the instances of {}: {running} of {} are running", group.name, group.size),
-                    );
-                    backoff.pause().await;
-                }
-                Err(error) => {
-                    self.retry(half, &mut backoff, &format!("count the instances of {}", group.name), error).await?
-                }
+            let report = self.measured(half, name).await?.and_then(|(_, report)| report);
+            let running = report.ok_or_else(|| failure::no_scaling_group(name))?.in_service;
+            if running >= group.size {
+                return Ok(());
             }
+            self.report(half, format!("waiting for the instances of {name}: {running} of {} are running", group.size));
+            backoff.pause().await;
         }
     }
 

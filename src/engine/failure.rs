@@ -9,7 +9,7 @@ use crate::domain::causes::{self, Remedy};
 use crate::domain::finding::Finding;
 use crate::domain::group::{Group, Issue, Status};
 use crate::domain::half::Half;
-use crate::domain::text::{indent, join};
+use crate::domain::text::{abridged, indent, join};
 use crate::drain;
 
 pub type Attempt<T = ()> = Result<T, Notice>;
@@ -217,9 +217,8 @@ impl Notice {
 
     pub(super) fn pods_lost(groups: &str, casualties: &BTreeSet<String>) -> Notice {
         const MOST_NAMED: usize = 10;
-        let more = casualties.len().checked_sub(MOST_NAMED).filter(|more| *more > 0);
-        let lines = casualties.iter().take(MOST_NAMED).cloned().chain(more.map(|more| format!("and {more} more")));
-        Notice::new(format!("Not every pod of {groups} found a new place"), indent(&Vec::from_iter(lines).join("\n")))
+        let lines = abridged(casualties.iter().cloned(), MOST_NAMED);
+        Notice::new(format!("Not every pod of {groups} found a new place"), indent(&lines.join("\n")))
     }
 
     pub(super) fn not_drained(groups: &str, reason: &str) -> Notice {

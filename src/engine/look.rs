@@ -18,6 +18,8 @@ use crate::workloads::live::Snapshot;
 
 /// No instance has this id, so a request to end it tests the permission and nothing else.
 const NO_INSTANCE: &str = "i-00000000000000000";
+/// The same for detaching a target group.
+const NO_TARGET_GROUP: &str = "targetgroup/none/0000000000000000";
 
 impl Engine {
     /// Stops before anything is changed, where a drain would later be impossible or do harm.
@@ -30,6 +32,11 @@ impl Engine {
         for (_, step, group) in drains.iter().filter(|(.., group)| group.status.is_viable()) {
             let checking = self.check_scaling_access(group, matches!(step, Step::Shrink { .. }));
             checking.await.map_err(|error| Notice::of_call(format_args!("drain {}", group.name), &error))?;
+        }
+        for (_, step, group) in &mut drains {
+            if matches!(step, Step::Drain { .. }) {
+                self.count_uncounted_nodes(group).await;
+            }
         }
         drains.retain(|(.., group)| group.has_nodes());
         if let Some((.., group)) = drains.first() {
@@ -48,9 +55,33 @@ impl Engine {
         if !ends_machines {
             return Ok(());
         }
-        match cloud.end_machines(&scaling.name, &[NO_INSTANCE.to_owned()]).await {
-            Err(error) if error.kind == ErrorKind::Denied => Err(error),
-            _ => Ok(()),
+        only_denial(cloud.end_machines(&scaling.name, &[NO_INSTANCE.to_owned()]).await)
+    }
+
+    /// Attaching is a change's first step, and so proves its own permission. Detaching follows it.
+    pub(super) async fn check_detachments(&self, agenda: Agenda<'_>) -> Attempt {
+        for step in agenda.change.values().flat_map(|half| &half.steps) {
+            let Step::Attach { group, detach, .. } = step else { continue };
+            let scaling = self.ledger().observed.group(group).and_then(|group| group.scaling_group.clone());
+            let (Some(scaling), Some((account, _))) = (scaling, detach.first().and_then(|arn| arn.rsplit_once(':')))
+            else {
+                continue;
+            };
+            let answer = self.dependencies.cloud.detach(&scaling.name, &[format!("{account}:{NO_TARGET_GROUP}")]).await;
+            only_denial(answer)
+                .map_err(|error| Notice::of_call(format_args!("change the load balancers of {group}"), &error))?;
+        }
+        Ok(())
+    }
+
+    /// An instance on standby runs pods and counts for no size. A group of size zero does not need the cluster, though.
+    pub(super) async fn count_uncounted_nodes(&self, group: &mut Group) {
+        if group.has_nodes() || !group.status.is_viable() {
+            return;
+        }
+        if let Ok(snapshot) = async { self.kubernetes().await?.watch(0, Duration::ZERO).await }.await {
+            group.size = snapshot.nodes_of(&group.name).filter(|node| node.is_ready).count() as u32;
+            self.ledger().observed.record(group.clone());
         }
     }
 
@@ -85,8 +116,7 @@ impl Engine {
         let (Some(group), Some(options)) = (group, self.dependencies.drain) else { return Ok(None) };
         let ids: BTreeSet<_> = agenda.job.desired.values().flatten().flat_map(|it| it.launch.subnets.clone()).collect();
         // Without them, the new nodes are taken to be in the zones of the old.
-        let subnets = self.dependencies.lookups.subnets(ids).await.unwrap_or_default();
-        let subnets = subnets.into_iter().filter_map(|(id, subnet)| Some((id, subnet?))).collect();
+        let subnets = self.dependencies.lookups.known_subnets(ids).await;
         let snapshot = &self.watch(half, group, 0, Duration::ZERO).await?;
         let (desired, change) = (&agenda.job.desired, agenda.change);
         let situation = Situation { observed: &observed, desired, change, subnets: &subnets, snapshot, options };
@@ -101,4 +131,9 @@ impl Engine {
         order.receiver.iter_mut().for_each(|receiver| receiver.size = preview.size);
         Ok(Some(order))
     }
+}
+
+/// Of the answer to a request that was bound to fail.
+fn only_denial(answer: Result<()>) -> Result<()> {
+    answer.or_else(|error| if error.kind == ErrorKind::Denied { Err(error) } else { Ok(()) })
 }

@@ -148,6 +148,11 @@ impl Lookups {
         self.subnets.get(ids, |ids| async move { cloud.subnets(&ids).await }).await
     }
 
+    /// Without those that do not exist or cannot be read.
+    pub async fn known_subnets(&self, ids: BTreeSet<String>) -> BTreeMap<String, Subnet> {
+        self.subnets(ids).await.into_iter().flatten().filter_map(|(id, subnet)| Some((id, subnet?))).collect()
+    }
+
     pub async fn instance_types(&self, names: BTreeSet<String>) -> Result<Answers<String, InstanceType>> {
         let cloud = self.cloud.clone();
         self.instance_types.get(names, |names| async move { cloud.instance_types(&names).await }).await

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, try_join_all};
 
-use crate::cloud::{CloudError, Result};
+use crate::cloud::Result;
 
 /// Each key's answer. `None` does not exist.
 pub type Answers<K, V> = BTreeMap<K, Option<V>>;
@@ -53,5 +53,5 @@ impl<K: Ord + Clone + Send + Sync + 'static, V: Clone + Send + Sync + 'static> M
 
 /// Such a failure is not kept, so that it reaches only those who were waiting for it.
 fn has_failed_for_now<K, V>(batch: &Batch<K, V>) -> bool {
-    batch.peek().is_some_and(|answer| answer.as_ref().is_err_and(CloudError::is_retryable))
+    batch.peek().is_some_and(|answer| answer.as_ref().is_err_and(|error| error.is_retryable() || error.is_in_doubt()))
 }

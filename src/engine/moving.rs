@@ -20,6 +20,10 @@ use crate::workloads::live::LivePod;
 /// The longest and the shortest time between two rounds. A busy cluster changes all the time.
 const LONGEST_ROUND: Duration = Duration::from_millis(500);
 const SHORTEST_ROUND: Duration = Duration::from_millis(20);
+/// A large cluster takes longer to think over, and the drain then looks less often, so that it leaves the CPU to others.
+const RESTS_PER_ROUND: u32 = 8;
+/// A call that keeps failing is made again within this, even if each try runs into its timeout.
+const LONGEST_GAP: Duration = Duration::from_secs(45);
 /// How often EKS is asked about nodes that have not come.
 const RECEIVER_CHECKS: Duration = Duration::from_secs(5);
 
@@ -28,6 +32,19 @@ const RECEIVER_CHECKS: Duration = Duration::from_secs(5);
 struct Growth {
     asked_for: Option<(u32, Instant)>,
     issues: String,
+}
+
+/// The times of the first and the last of a run of failed calls.
+#[derive(Default)]
+struct Outage(Option<(Duration, Duration)>);
+
+impl Outage {
+    /// Notes a failure, and returns how long failures have gone on.
+    fn extend_to(&mut self, now: Duration) -> Duration {
+        let began = self.0.filter(|(_, last)| now - *last <= LONGEST_GAP).map_or(now, |(began, _)| began);
+        self.0 = Some((began, now));
+        now - began
+    }
 }
 
 impl Engine {
@@ -40,26 +57,24 @@ impl Engine {
         self.ledger().closed[half] = Some(order.clone());
         let (names, started) = (join(&order.groups), Instant::now());
         let mut drain = Drain::new(order.clone());
-        let (mut seen, mut growth, mut failing_since) = (0, Growth::default(), None);
+        let (mut seen, mut growth, mut outage) = (0, Growth::default(), Outage::default());
         loop {
             let snapshot = self.watch(half, &names, seen, LONGEST_ROUND).await?;
             seen = snapshot.version;
+            let round_began = Instant::now();
             let Next { markings, evictions, grow_to, state } = drain.next(&snapshot, started.elapsed());
+            let rest = (round_began.elapsed() * RESTS_PER_ROUND).clamp(SHORTEST_ROUND, LONGEST_ROUND);
             let (marked, answers) = tokio::join!(self.mark(markings), self.evict(evictions));
             let mut error = marked.err();
             for (pod, answer) in answers {
                 error = self.take_answer(&mut drain, &order, &pod, answer, started.elapsed())?.or(error);
             }
             // The drain asks again for whatever a snapshot does not show as done.
-            match error {
-                Some(error)
-                    if !error.is_retryable() || failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE =>
-                {
+            if let Some(error) = error {
+                if !error.is_retryable() || outage.extend_to(started.elapsed()) > PATIENCE {
                     return Err(cannot_drain(&names, &error));
                 }
-                Some(error) => tracing::warn!("draining {names}: {error}"),
-                None if started.elapsed() < drain.last_progress + LONGEST_ROUND => failing_since = None,
-                None => {}
+                tracing::warn!("draining {names}: {error}");
             }
             if let Some((receiver, size)) = order.receiver.as_ref().zip(grow_to) {
                 self.grow(half, receiver, size, &mut growth).await?;
@@ -72,7 +87,7 @@ impl Engine {
                     return Err(failure::stalled(half, &self.with_last_warning(reason, workload).await));
                 }
             }
-            sleep(SHORTEST_ROUND).await;
+            sleep(rest).await;
         }
         if !drain.casualties.is_empty() {
             self.warn(Notice::pods_lost(&names, &drain.casualties));
@@ -128,5 +143,17 @@ impl Engine {
     async fn with_last_warning(&self, reason: String, workload: Option<String>) -> String {
         let asking = async { self.kubernetes().await.ok()?.last_warning(&workload?).await.ok()? };
         asking.await.map_or(reason.clone(), |warning| format!("{reason}. Its last warning was: {warning}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn failures_far_apart_are_not_one_outage() {
+        let mut outage = Outage::default();
+        let lengths = [5, 7, 200, 230, 260].map(|now| outage.extend_to(Duration::from_secs(now)).as_secs());
+        assert_eq!(lengths, [0, 2, 0, 30, 60]);
     }
 }

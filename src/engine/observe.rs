@@ -159,7 +159,10 @@ impl Engine {
         let observed = self
             .despite_throttling(|| async { observe(&self.cache(), &last, &self.dependencies.ignored_tags).await })
             .await;
-        self.ledger().observed = observed.map_err(|error| Notice::of_call("read the pair", &error))?.0;
+        let (observed, _) = observed.map_err(|error| Notice::of_call("read the pair", &error))?;
+        let ledger = &mut *self.ledger();
+        ledger.described_at = observed.groups.iter().map(|group| (group.name.clone(), Instant::now())).collect();
+        ledger.observed = observed;
         Ok(())
     }
 

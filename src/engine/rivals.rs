@@ -81,8 +81,7 @@ impl Engine {
             return Err(failure::unlike_leftovers(&self.cluster, &observed.name, &observed.groups));
         }
         // Another create may have begun to take them while we waited for EKS.
-        let (mut rivals, _) = self.groups_tagged(&observed.name).await?;
-        rivals.retain(|group| !observed.owns(group) && group.status != Status::Deleting);
+        let rivals = self.rivals().await?;
         if !rivals.is_empty() {
             return Err(failure::create_under_way(&observed.name, &rivals));
         }
@@ -97,15 +96,30 @@ impl Engine {
     }
 
     /// After our first group was accepted. A rival whose first group has another name has not met ours.
+    ///
+    /// If each sees the other, the later name gives way at once, and the earlier waits to see that happen.
     pub(super) async fn give_way_to_rival(&self, half: Half, ours: &str) -> Attempt {
+        let (mut backoff, began) = (Backoff::new(), Instant::now());
+        loop {
+            let rivals = self.rivals().await?;
+            if rivals.is_empty() {
+                return Ok(());
+            }
+            let may_give_way = |rival: &Group| rival.is_unrecorded() && rival.name.as_str() > ours;
+            if !rivals.iter().all(may_give_way) || began.elapsed() > HEARTBEAT {
+                self.delete(half, ours).await?;
+                return Err(failure::create_under_way(&self.ledger().observed.name, &rivals));
+            }
+            backoff.pause().await;
+        }
+    }
+
+    /// Other owners' groups of a pair with our name.
+    async fn rivals(&self) -> Attempt<Vec<Group>> {
         let name = self.ledger().observed.name.clone();
         let (mut rivals, _) = self.groups_tagged(&name).await?;
         rivals.retain(|group| !self.ledger().observed.owns(group) && group.status != Status::Deleting);
-        if rivals.is_empty() {
-            return Ok(());
-        }
-        self.delete(half, ours).await?;
-        Err(failure::create_under_way(&name, &rivals))
+        Ok(rivals)
     }
 
     /// Never ends. A beat that fails is made up for by the next.

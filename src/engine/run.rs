@@ -116,6 +116,7 @@ impl Engine {
         if matches!(job.operation, Operation::Create) {
             self.take_over(agenda).await?;
         }
+        self.check_detachments(agenda).await?;
         self.check_drains(agenda).await?;
 
         self.ledger().sized = Halves::from_fn(|half| change[half].last_sizing_step().is_none());

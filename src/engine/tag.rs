@@ -63,7 +63,7 @@ impl Engine {
     async fn try_retag(&self, half: Half, name: &str, needed: impl Fn(&Group) -> Delta) -> Attempt<Result<()>> {
         let mut backoff = Backoff::new();
         loop {
-            let mut group = self.describe(half, name).await?.ok_or_else(|| failure::vanished(name))?;
+            let mut group = self.recall_or_describe(half, name).await?.ok_or_else(|| failure::vanished(name))?;
             let delta = needed(&group);
             match self.dependencies.cloud.tag_group(&group, &delta).await {
                 Ok(()) => {
@@ -86,9 +86,8 @@ impl Engine {
         let result = loop {
             tries += 1;
             match self.write_scaling_tags(spec, &mut group).await {
-                Err(error) if error.is_refusal() || (error.kind == ErrorKind::Transient && tries >= TRIES) => {
-                    break Err(error);
-                }
+                Err(error) if error.is_refusal() || error.kind == ErrorKind::ServerFault => break Err(error),
+                Err(error) if error.kind == ErrorKind::Transient && tries >= TRIES => break Err(error),
                 Err(error) => {
                     self.retry(spec.half, &mut backoff, &format!("tag the Auto Scaling group of {name}"), error).await?
                 }

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::context::Engine;
+use super::context::{Engine, Ledger};
 use super::failure::{self, Attempt, Deadline, Notice};
-use crate::cloud::CloudError;
+use crate::cloud::{CloudError, ErrorKind, KUBERNETES_API};
 use crate::domain::group::Group;
 use crate::domain::half::Half;
 use crate::domain::scaling::ScalingReport;
@@ -16,6 +16,10 @@ const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 /// How long a passing fault may last. IAM usually propagates well within it.
 const PATIENCE: Duration = Duration::from_secs(120);
+/// The same for an endpoint that gives no answer, on top of the SDK's own tries.
+const PATIENCE_WITH_SILENCE: Duration = Duration::from_secs(30);
+/// How long one step may go by the description that the step before it got. EKS allows few calls a second.
+const DESCRIPTION_LIFE: Duration = Duration::from_secs(5);
 /// How many looks a new group or update may take to show, as EKS is eventually consistent.
 pub(super) const LOOKS_UNTIL_VISIBLE: u32 = 20;
 
@@ -38,9 +42,11 @@ impl Backoff {
 
     /// After an error. Gives it back if it is not one that passes, or has lasted too long.
     pub async fn retry(&mut self, error: CloudError) -> Result<(), CloudError> {
+        let is_aws_silent = error.kind == ErrorKind::Unreachable && error.action != KUBERNETES_API;
+        let patience = if is_aws_silent { PATIENCE_WITH_SILENCE } else { PATIENCE };
         if error.only_delays() {
             self.failing_since = None;
-        } else if !error.is_retryable() || self.failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+        } else if !error.is_retryable() || self.failing_since.get_or_insert_with(Instant::now).elapsed() > patience {
             return Err(error);
         }
         self.sleep().await;
@@ -56,6 +62,7 @@ impl Backoff {
 impl Engine {
     pub(super) async fn retry(&self, half: Half, backoff: &mut Backoff, doing: &str, error: CloudError) -> Attempt {
         self.report(half, format!("trying to {doing}: {error}"));
+        self.ledger().described_at.clear();
         backoff.retry(error).await.map_err(|error| Notice::of_call(doing, &error))
     }
 
@@ -68,7 +75,8 @@ impl Engine {
                 Err(error) => self.retry(half, &mut backoff, &format!("read node group {name}"), error).await?,
             }
         };
-        let observed = &mut self.ledger().observed;
+        let Ledger { observed, described_at, .. } = &mut *self.ledger();
+        described_at.insert(name.to_owned(), Instant::now());
         match described {
             Some(group) if observed.owns(&group) => Ok(Some(observed.record(group).clone())),
             described => {
@@ -78,11 +86,21 @@ impl Engine {
         }
     }
 
+    /// The same, unless the group was idle a moment ago.
+    pub(super) async fn recall_or_describe(&self, half: Half, name: &str) -> Attempt<Option<Group>> {
+        let recent = {
+            let ledger = self.ledger();
+            let is_recent = ledger.described_at.get(name).is_some_and(|at| at.elapsed() < DESCRIPTION_LIFE);
+            ledger.observed.group(name).filter(|group| is_recent && !group.status.is_busy()).cloned()
+        };
+        if recent.is_some() { Ok(recent) } else { self.describe(half, name).await }
+    }
+
     /// The group once EKS has no work under way on it.
     pub(super) async fn when_idle(&self, half: Half, name: &str) -> Attempt<Option<Group>> {
         let mut backoff = Backoff::new();
         loop {
-            match self.describe(half, name).await? {
+            match self.recall_or_describe(half, name).await? {
                 Some(group) if group.status.is_busy() => {
                     self.report(half, format!("waiting for {name}, which is {}", group.status.name()))
                 }

@@ -30,9 +30,10 @@ terraform_block! {
         allowed_account_ids: TextList = optional(set(Str), "Refuse to work in any other account."),
         max_retries: Numeric =
             optional(Number, "How often a throttled or failed AWS request is sent again, up to 3 seconds apart. Defaults to 25. An \
-             endpoint that gives no answer at all is given up on after 15 seconds of that."),
+             apply goes on waiting out throttling, up to its timeouts. An endpoint that gives no answer at all is given up \
+             on within about a minute."),
         custom_ca_bundle: Text =
-            optional(Str, "A PEM file of further certificates to trust for AWS. Defaults to `AWS_CA_BUNDLE`."),
+            optional(Str, "A PEM file of further certificates to trust for AWS. Defaults to `AWS_CA_BUNDLE`, then to the profile's `ca_bundle`."),
         offline: Flag = optional(Bool, "Skip the rules' AWS look-ups. `EKSSPOT_OFFLINE=1` turns it on too."),
         strict: Flag = optional(Bool, "Make rule warnings fail a plan. `EKSSPOT_STRICT=1` turns it on too."),
         assume_role: Blocks<RoleBlock> =

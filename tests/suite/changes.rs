@@ -340,6 +340,10 @@ fn target_groups_follow_the_argument_and_other_attachments_outlive_a_swap() {
     let attached = |group: &str| Vec::from_iter(aws.world().group(group).target_groups.clone());
     aws.world().group(SPOT).target_groups = [arn("a"), arn("theirs")].into();
     aws.world().group(SPOT).load_balancers.insert("classic".into());
+    aws.world().denied.insert("autoscaling:DetachLoadBalancerTargetGroups".into());
+    project.write(listing(&["b", "c"])).apply().failed().says(&["Allow autoscaling:DetachLoadBalancerTargetGroups"]);
+    assert_eq!(attached(SPOT), ["a", "theirs"].map(arn));
+    aws.world().denied.clear();
     project.converge(listing(&["b", "c"]));
     assert_eq!(attached(SPOT), ["b", "c", "theirs"].map(arn));
 

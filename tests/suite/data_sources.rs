@@ -109,6 +109,7 @@ fn prices_and_the_score_are_reported_on_request_and_a_refusal_is_a_warning() {
 fn nodes_are_what_ec2_says_across_pages_and_without_the_terminated() {
     let edit = pair().spot("max_size = 20");
     let (aws, project) = applied(&edit);
+    aws.world().hook_time = std::time::Duration::ZERO;
     aws.world().autoscale(SPOT, 15);
     aws.world().autoscale(SPOT, 12);
     aws.world().group(SPOT).instances[0].spot = false;

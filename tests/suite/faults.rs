@@ -1,12 +1,11 @@
 //! What goes wrong in AWS, each through the real CLI.
 
-use std::process::Command;
-
 use serde_json::json;
 
+use crate::support::control_plane::ControlPlane;
 use crate::support::hcl::{ADDRESS, pair};
 use crate::support::process::wait_until;
-use crate::support::project::{CLIS, Run};
+use crate::support::project::{CLIS, Run, signal};
 use crate::support::simulator::{Fault, World, refusal};
 use crate::{ON_DEMAND, OTHER_SPOT_TYPES, SPOT, applied, setup, setup_with};
 
@@ -59,6 +58,8 @@ fn a_failed_create_keeps_its_groups_and_untaint_keeps_the_healthy_half() {
     assert_eq!((&state["spot"]["status"], &state["on_demand"]["status"]), (&json!("CREATE_FAILED"), &json!("ACTIVE")));
 
     project.run(&["untaint", ADDRESS]).succeeded();
+    project.apply().failed().says(&["Cannot drain apps-spot-1", "drain { enabled = false }"]);
+    let _cluster = ControlPlane::start(&aws);
     project.converge(pair()).says(&["spot half is made", "CREATE_FAILED"]);
     assert_eq!(aws.world().names(), [ON_DEMAND, "apps-spot-2"]);
     assert_eq!(project.state()["on_demand"]["arn"], state["on_demand"]["arn"]);
@@ -91,7 +92,7 @@ fn transient_health_codes_are_retried_a_few_times() {
 #[test]
 fn create_before_destroy_on_a_pair_that_exists_is_refused_and_loses_nothing() {
     let (aws, project) = setup();
-    let edit = pair().with("lifecycle { create_before_destroy = true }");
+    let edit = pair().undrained().with("lifecycle { create_before_destroy = true }");
     aws.world().failing_creations.push(join_failure("spot"));
     project.write(&edit).apply().failed();
     aws.world().calls.clear();
@@ -291,10 +292,7 @@ fn ctrl_c_keeps_what_was_being_made() {
         aws.world().frozen = true;
         let apply = project.write(pair()).start(&["apply", "-json", "-auto-approve"]);
         wait_until("both halves are being made", || aws.world().names().len() == 2);
-        // To the whole process group, as a terminal sends it.
-        assert!(
-            Command::new("bash").arg("-c").arg(format!("kill -INT -- -{}", apply.id())).status().unwrap().success()
-        );
+        signal(&apply, "-INT");
         Run::of(apply).failed().says(&["Interrupted", "AWS carries on"]);
         assert_eq!(project.state()["spot"]["status"], "CREATING");
 

@@ -37,6 +37,11 @@ fn max_retries_is_the_number_of_times_that_a_request_is_sent_again() {
     aws.world().inject("eks:DescribeNodegroup", 100, Fault::Refuse(refusal(500, "ServerException", "Try again")));
     project.provider("max_retries = 2").plan().failed().says(&["eks:DescribeNodegroup: ServerException: Try again"]);
     assert_eq!(aws.world().inputs("eks:DescribeNodegroup").len(), 3);
+
+    aws.world().clear_faults();
+    aws.world().inject("eks:UpdateNodegroupConfig", 100, Fault::Refuse(refusal(500, "ServerException", "Try again")));
+    project.write(pair().spot_only().spot("max_size = 7")).apply().failed().says(&["ServerException", "max_retries"]);
+    assert_eq!(aws.world().inputs("eks:UpdateNodegroupConfig").len(), 3);
 }
 
 #[test]
@@ -113,6 +118,9 @@ fn a_type_that_every_zone_offers_goes_first() {
     aws.world().not_offered.insert(("c4.xlarge".into(), "us-east-1b".into()));
     project.converge(pair().spot(r#"instance_types = ["c5.xlarge", "c4.xlarge", "c6i.xlarge"]"#));
     assert_eq!(aws.world().group(SPOT).description["instanceTypes"], json!(["c5.xlarge", "c4.xlarge", "c6i.xlarge"]));
+    let planned = project.state()["spot"]["effective_instance_types"].clone();
+    project.run(&["apply", "-refresh-only", "-auto-approve"]).succeeded();
+    assert_eq!(project.state()["spot"]["effective_instance_types"], planned);
 }
 
 #[test]
@@ -167,7 +175,7 @@ fn so_does_that_of_each_assumption_about_a_create_or_about_two_pairs() {
     project.converge(&lenient);
     aws.world().operation_time = Duration::from_millis(500);
     aws.world().calls.clear();
-    project.converge(lenient.clone().spot("max_size = 7"));
+    project.write(lenient.clone().spot("max_size = 7")).apply().succeeded();
     assert!(aws.world().inputs("eks:UpdateNodegroupConfig").len() > 3, "the updates met");
 
     let cluster = ControlPlane::start(&aws);
@@ -177,4 +185,45 @@ fn so_does_that_of_each_assumption_about_a_create_or_about_two_pairs() {
     project.write(lower).apply().failed().says(&["Allow autoscaling:TerminateInstanceInAutoScalingGroup"]);
     assert_eq!(aws.world().instance_ids(), nodes);
     assert!(cluster.api.list("nodes").iter().all(|node| node["spec"]["unschedulable"] != true), "they are reopened");
+}
+
+#[test]
+fn tags_that_eks_wipes_show_as_drift_and_a_degraded_group_that_takes_no_update_says_so() {
+    let (aws, project) = applied(pair().with("tags = { team = \"shop\" }"));
+    aws.world().make_harsh();
+    let edit = pair().with("tags = { team = \"shop\" }").spot("max_size = 7");
+    project.write(&edit).apply().succeeded();
+    assert!(!aws.world().group(SPOT).scaling_tags.contains_key("team"));
+    aws.world().calls.clear();
+    project.converge(&edit);
+    assert!(aws.world().writes().iter().all(|write| write.ends_with("Tags")));
+    assert!(aws.world().group(SPOT).scaling_tags.contains_key("team"));
+
+    degrade(&aws, "AsgInstanceLaunchFailures");
+    project.write(edit.spot("max_size = 8")).apply().failed().says(&["Cannot update", "not in Active State"]);
+    assert_eq!(project.state()["spot"]["effective_max_size"], 7);
+}
+
+#[test]
+fn a_group_made_in_2020_and_a_template_with_no_type_read_back_without_a_change() {
+    let untyped = pair().on_demand_only().with("rules = { invalid_instance_types = \"off\" }");
+    let (aws, project) = setup();
+    project.converge(untyped.on_demand("instance_types = null; launch_template { name = \"workers\" }"));
+    assert_eq!(project.state()["on_demand"]["effective_instance_types"], json!(["t3.medium"]));
+    let mut world = aws.world();
+    let members = world.group(ON_DEMAND).description.as_object_mut().unwrap();
+    members.retain(|member, _| !["capacityType", "updateConfig"].contains(&member.as_str()));
+    drop(world);
+    project.assert_no_changes();
+}
+
+#[test]
+fn an_endpoint_that_falls_silent_in_the_middle_of_an_apply_ends_it_with_its_groups_in_state() {
+    let (aws, project) = setup();
+    aws.world().frozen = true;
+    let apply = project.write(pair()).start(&["apply", "-json", "-auto-approve"]);
+    wait_until("both halves are being made", || aws.world().names().len() == 2);
+    aws.world().inject("eks:DescribeNodegroup", 10_000, Fault::LoseReply);
+    Run::of(apply).failed().says(&["Check the region, the network"]);
+    assert_eq!(project.state()["unfinished"], json!([ON_DEMAND, SPOT]));
 }

@@ -109,6 +109,11 @@ fn with_terraform() {
 }
 
 #[test]
+fn with_terraform_in_a_harsh_simulator() {
+    whole_life("terraform", true);
+}
+
+#[test]
 fn with_opentofu_in_a_harsh_simulator() {
     whole_life("tofu", true);
 }

@@ -96,4 +96,7 @@ fn a_ca_bundle_is_trusted_however_it_was_saved_and_a_bad_one_is_named() {
     project.file("ca.pem", format!("\u{feff}{}", certificate.replace('\n', "\r\n"))).apply().succeeded().quiet();
     project.file("other.pem", format!("# Our proxy\n{certificate}")).file("ca.pem", "");
     project.provider("custom_ca_bundle = \"other.pem\"").assert_no_changes();
+    project.env.remove("AWS_CA_BUNDLE");
+    project.set_env("AWS_CONFIG_FILE", "aws.ini");
+    project.file("aws.ini", "[default]\nca_bundle = other.pem\n").provider("").assert_no_changes();
 }

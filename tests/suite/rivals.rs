@@ -1,11 +1,9 @@
 //! One state never harms another's groups, through the real CLI. `recovery` interleaves two creates at every call.
 
-use std::process::Command;
-
 use crate::plugin;
 use crate::support::hcl::{ADDRESS, pair};
 use crate::support::process::wait_until;
-use crate::support::project::Project;
+use crate::support::project::{Project, signal};
 use crate::support::simulator::World;
 use crate::{ON_DEMAND, SPOT, applied, setup};
 
@@ -29,7 +27,7 @@ fn what_a_killed_create_left_is_named_by_the_next_plan_on_that_cluster() {
     aws.world().frozen = true;
     let mut apply = project.write(pair()).start(&["apply", "-auto-approve"]);
     wait_until("both halves are being made", || aws.world().names().len() == 2);
-    assert!(Command::new("kill").args(["-KILL", "--", &format!("-{}", apply.id())]).status().unwrap().success());
+    signal(&apply, "-KILL");
     apply.wait().unwrap();
     aws.world().frozen = false;
     let plan = project.write(pair().with("name = \"web\"")).plan().succeeded();

@@ -161,7 +161,7 @@ impl ControlPlane {
             (cluster.endpoint, cluster.certificate_authority) = (endpoint, authority);
         });
         let kubelets = Kubelets::start(&api, aws);
-        let count = aws.world().instance_ids().len();
+        let count = aws.world().groups.values().flat_map(|group| &group.instances).filter(|it| it.joins).count();
         wait_until("the nodes are Ready", || kubelets.ready_nodes() >= count);
         ControlPlane { api, kubelets, daemons, folder }
     }

@@ -30,7 +30,7 @@ pub const RUNS_FOR: &str = "test/runs-for";
 
 pub struct Kubelets {
     shared: Shared,
-    tasks: [JoinHandle<()>; 2],
+    tasks: [JoinHandle<()>; 3],
 }
 
 #[derive(Clone)]
@@ -47,6 +47,10 @@ pub struct State {
     pub agent_start: Duration,
     /// How long a node outlives its instance's being ended.
     pub shutdown: Duration,
+    /// How often a kubelet puts its node's status right.
+    pub report_every: Duration,
+    /// The pods of this `app` never start on nodes that are not among these.
+    pub starts_only_on: Option<(String, Vec<String>)>,
     /// The pods that have a node, by uid.
     pods: BTreeMap<String, Running>,
     ready: BTreeMap<String, Ready>,
@@ -77,9 +81,14 @@ pub struct Ready {
 
 impl Kubelets {
     pub fn start(api: &Api, aws: &Simulator) -> Kubelets {
-        let state = State { pod_start: Duration::from_millis(700), ..State::default() };
+        let state =
+            State { pod_start: Duration::from_millis(700), report_every: Duration::from_secs(10), ..State::default() };
         let shared = Shared { api: api.clone(), aws: aws.clone(), state: Arc::new(Mutex::new(state)) };
-        let tasks = [RUNTIME.spawn(shared.clone().tend_nodes()), RUNTIME.spawn(shared.clone().tend_pods())];
+        let tasks = [
+            RUNTIME.spawn(shared.clone().tend_nodes()),
+            RUNTIME.spawn(shared.clone().tend_pods()),
+            RUNTIME.spawn(shared.clone().report_status()),
+        ];
         Kubelets { shared, tasks }
     }
 
@@ -147,7 +156,9 @@ impl Shared {
         let path = format!("/api/v1/namespaces/{}/pods/{}", pod.namespace().unwrap(), pod.name_any());
         if !state.pods.contains_key(&uid) {
             let runs_for = pod.annotations().get(RUNS_FOR).map(|seconds| Duration::from_secs(seconds.parse().unwrap()));
-            tokio::spawn(self.clone().run(path.clone(), uid.clone(), state.pod_start, runs_for));
+            if state.starts_only_on.as_ref().is_none_or(|(broken, nodes)| *broken != app || nodes.contains(&node)) {
+                tokio::spawn(self.clone().run(path.clone(), uid.clone(), state.pod_start, runs_for));
+            }
             state
                 .pods
                 .insert(uid.clone(), Running { path, node: node.clone(), app, is_ready: false, is_ending: false });
@@ -205,6 +216,22 @@ impl Shared {
         }
     }
 
+    /// A kubelet overwrites the pod limit that anybody else has written.
+    async fn report_status(self) {
+        loop {
+            let pause = self.state().report_every;
+            sleep(pause).await;
+            let Ok(nodes) = self.api.send("GET", "/api/v1/nodes", &Json::Null).await else { continue };
+            for node in nodes["items"].as_array().unwrap() {
+                let (name, limit) = (node["metadata"]["name"].as_str().unwrap(), &node["status"]["capacity"]["pods"]);
+                if node["status"]["allocatable"]["pods"] != *limit {
+                    let status = json!({"status": {"allocatable": {"pods": limit}}});
+                    let _ = self.api.send("PATCH", &format!("/api/v1/nodes/{name}/status"), &status).await;
+                }
+            }
+        }
+    }
+
     async fn register(&self, name: String, mut node: Json) -> kube::Result<()> {
         let (since, written) = self.state().nodes.get(&name).cloned().unwrap_or((Instant::now(), Json::Null));
         let is_ready = since.elapsed() > NODE_START;
@@ -232,6 +259,7 @@ impl Shared {
         let world = self.aws.world();
         let instances =
             world.groups.values().flat_map(|group| group.instances.iter().map(move |instance| (group, instance)));
+        let instances = instances.filter(|(_, instance)| instance.joins);
         let node = |(group, instance): (&Group, &Instance)| {
             let (hardware, name) = (catalog::find(&instance.instance_type).unwrap(), instance.node_name());
             let mut labels = json!({

@@ -207,6 +207,11 @@ impl Project {
     }
 }
 
+/// To the whole process group, as a terminal sends Ctrl-C.
+pub fn signal(run: &Child, name: &str) {
+    assert!(Command::new("kill").args([name, "--", &format!("-{}", run.id())]).status().unwrap().success());
+}
+
 pub fn platform() -> String {
     let os = std::env::consts::OS.replace("macos", "darwin");
     format!("{os}_{}", std::env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64"))

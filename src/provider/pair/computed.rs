@@ -52,7 +52,7 @@ computed_block! {
         computed(list(toleration()), "For a pod spec: one for each taint, in Kubernetes spelling."),
     effective_node_role_arn: Text = computed(Str, "The role in force."),
     effective_subnet_ids: TextList = computed(list(Str), "The subnets in force."),
-    effective_instance_types: TextList = computed(list(Str), "The types, in the order that EKS holds them."),
+    effective_instance_types: TextList = computed(list(Str), "The types in force."),
     effective_disk_size: Numeric = computed(Number, "The disk size in force, or null under a launch template."),
     effective_ami_type: Text = computed(Str, "The AMI type in force."),
     effective_version: Text = computed(Str, "The Kubernetes minor in force."),

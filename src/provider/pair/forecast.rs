@@ -10,7 +10,7 @@ use crate::domain::autoscaler::is_set_by_eks;
 use crate::domain::facts::Subnet;
 use crate::domain::group::Group;
 use crate::domain::scaling::ScalingReport;
-use crate::domain::text::{counted, join};
+use crate::domain::text::{abridged, counted, join};
 use crate::drain::{self, Mode, Order, Preview};
 use crate::engine::Notice;
 use crate::workloads::live::Snapshot;
@@ -77,8 +77,7 @@ fn of_pods(half: &HalfNotices, preview: &Preview, order: &Order) -> Vec<Notice> 
         notices.push(half.notice(does, format!("{}\n\n{outcome}", drain::describe(&preview.findings))));
     }
     if !preview.restarts.is_empty() {
-        let more = preview.restarts.len().checked_sub(MOST_NAMED).filter(|more| *more > 0);
-        let names = preview.restarts.iter().take(MOST_NAMED).cloned().chain(more.map(|more| format!("{more} more")));
+        let names = abridged(preview.restarts.iter().cloned(), MOST_NAMED);
         let detail = format!("Each of these has one pod, and is down until its replacement is Ready: {}.", join(names));
         notices.push(half.notice("restarts single replicas", detail));
     }

@@ -76,7 +76,7 @@ async fn look(
     let cloud = connected.cloud.impatient();
     let (snapshot, subnets, names, reports, dependants) = tokio::join!(
         async { if moves_pods { connected.clusters.read(cluster).await.map(Some) } else { Ok(None) } },
-        connected.rule_lookups.subnets(subnet_ids),
+        connected.rule_lookups.known_subnets(subnet_ids),
         connected.cache.group_names(cluster),
         connected.cache.scaling_reports(&scaling_groups),
         join_all(scaling_groups.iter().map(|name| cloud.scaling_dependants(name))),
@@ -89,7 +89,7 @@ async fn look(
     let in_words = dependants.into_iter().map(|answers| answers.into_iter().flatten().flatten().collect());
     let sightings = Sightings {
         snapshot: snapshot.ok().flatten(),
-        subnets: subnets.into_iter().flatten().filter_map(|(id, subnet)| Some((id, subnet?))).collect(),
+        subnets,
         group_count: names.map_or(0, |names| names.len()),
         reports: reports.unwrap_or_default(),
         dependants: BTreeMap::from_iter(scaling_groups.into_iter().zip(in_words)),

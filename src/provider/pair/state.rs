@@ -1,5 +1,7 @@
 //! State: the arguments, with read-only attributes that say what was observed.
 
+use std::collections::BTreeSet;
+
 use super::arguments::Pair;
 use super::computed::Computed;
 use super::convert::Configs;
@@ -9,7 +11,7 @@ use crate::domain::half::{Half, Halves};
 use crate::domain::observed::Observed;
 use crate::domain::shape::node_shape;
 use crate::domain::tags::IgnoredTags;
-use crate::provider::value::{Value, known_or_empty, text, text_list};
+use crate::provider::value::{Value, known_or_empty, owned_list, text, text_list};
 
 pub fn scaling_group_names(observed: &Observed) -> Halves<Option<&str>> {
     Halves::from_fn(|half| Some(observed.current(half)?.scaling_group.as_ref()?.name.as_str()))
@@ -29,7 +31,15 @@ pub fn state_of(mut pair: Pair, observed: &mut Observed, ignored: &IgnoredTags) 
     observed.name = known_or_empty(&pair.name).to_owned();
     observed.name_current_groups();
     let (configs, halves) = (pair.lower(&Value::Null), pair.halves());
+    let spot_types = pair.half(Half::Spot).map(|block| block.computed.effective_instance_types.clone());
     set_computed(&mut pair, &configs, |half| Computed::of(observed.current(half), ignored));
+    // The apply may have moved a type to the front for its zones, and the order of Spot types means nothing.
+    if let Some((block, before)) = pair.half_mut(Half::Spot).zip(spot_types)
+        && owned_list::<BTreeSet<_>>(&before) == owned_list(&block.computed.effective_instance_types)
+        && !before.is_null()
+    {
+        block.computed.effective_instance_types = before;
+    }
     pair.id = text(format_args!("{}:{}", observed.cluster, observed.name));
     pair.owner_id = text(&observed.owner);
     pair.unfinished = text_list(observed.unfinished(|half| halves.contains(&half)));

@@ -56,6 +56,21 @@ fn a_new_no_execute_taint_first_moves_the_pods_that_it_would_end() {
 }
 
 #[test]
+fn where_taint_edits_reach_no_running_node_and_degraded_groups_take_no_update_pods_still_move_one_at_a_time() {
+    let (aws, project, cluster) = running(three_nodes());
+    aws.world().make_harsh();
+    deploy(&cluster, "web", 4, roaming("100m"));
+    let taints = r#"taint { key = "workload"; value = "spot"; effect = "NO_SCHEDULE" }; taint { key = "only"; effect = "NO_EXECUTE" }"#;
+    project.converge(three_nodes().spot(taints));
+    deploy(&cluster, "back", 2, pod_spec("100m"));
+    assert_eq!(cluster.fewest_ready("web"), 3);
+
+    aws.world().group(SPOT).description["status"] = "DEGRADED".into();
+    project.converge(three_nodes().spot(OTHER_SPOT_TYPES));
+    assert_eq!((cluster.fewest_ready("back"), cluster.kubelets.restarts("back")), (1, 2));
+}
+
+#[test]
 fn a_removed_half_hands_its_pods_to_the_other_which_grows_for_them() {
     let (aws, project, cluster) = running(three_nodes());
     deploy(&cluster, "web", 6, roaming("800m"));
@@ -95,7 +110,7 @@ fn a_size_that_eks_has_not_caught_up_with_neither_skips_the_drain_nor_ends_nodes
 #[test]
 fn a_node_that_counts_for_no_size_is_drained_too() {
     let empty = three_nodes().spot("desired_size = 0");
-    let (_aws, project, cluster) = running(empty.clone());
+    let (aws, project, cluster) = running(empty.clone());
     let room = json!({"cpu": "2", "pods": "29"});
     cluster.api.create(&json!({
         "apiVersion": "v1", "kind": "Node",
@@ -103,6 +118,37 @@ fn a_node_that_counts_for_no_size_is_drained_too() {
         "status": {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]},
     }));
     deploy(&cluster, "web", 2, pod_spec("700m"));
-    project.converge(empty.spot(OTHER_SPOT_TYPES));
+    let role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/eksspot-drain";
+    let rules = cluster.api.call("GET", role, json!(null))["rules"].clone();
+    cluster.api.call(
+        "PATCH",
+        role,
+        json!({"rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["list", "watch"]}]}),
+    );
+    project.write(empty.spot(OTHER_SPOT_TYPES)).apply().failed().says(&["may not patch nodes"]);
+    assert_eq!(aws.world().writes(), [""; 0]);
+    cluster.api.call("PATCH", role, json!({"rules": rules}));
+    project.apply().succeeded();
     assert_eq!((cluster.kubelets.restarts("web"), cluster.fewest_ready("web")), (2, 1));
+}
+
+#[test]
+fn a_group_that_failed_with_nodes_in_one_zone_is_drained_before_it_is_deleted() {
+    let (aws, project, cluster) = running(three_nodes());
+    deploy(&cluster, "web", 3, pod_spec("100m"));
+    let mut world = aws.world();
+    (world.spot_shortage, world.spared_zone) = (true, Some("us-east-1a".into()));
+    drop(world);
+    let edit = three_nodes().spot(OTHER_SPOT_TYPES);
+    project.write(&edit).apply().failed().says(&["apps-spot-2 failed to start"]);
+    let mut stray = pod_spec("100m");
+    let on_failed = json!({"matchExpressions": [{"key": "eks.amazonaws.com/nodegroup", "operator": "In", "values": ["apps-spot-2"]}]});
+    stray["affinity"] = json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": on_failed}]}});
+    wait_until("its one node is Ready", || cluster.kubelets.ready_nodes() == 6);
+    deploy(&cluster, "stray", 3, stray);
+
+    aws.world().spot_shortage = false;
+    project.converge(edit);
+    assert_eq!(aws.world().names(), [ON_DEMAND, "apps-spot-3"]);
+    assert_eq!((cluster.fewest_ready("stray"), cluster.kubelets.restarts("stray")), (2, 6), "off it, then off the old");
 }

@@ -1,6 +1,7 @@
 //! Moving pods. All but `properties` run on a real control plane, judged by the fewest Ready replicas it ever had.
 
 mod endings;
+mod long_waits;
 mod looking;
 mod properties;
 mod stalls;
@@ -14,6 +15,7 @@ use crate::support::hcl::{PairHcl, pair};
 use crate::support::project::Project;
 use crate::support::simulator::Simulator;
 
+const APPLY: &[&str] = &["apply", "-json", "-auto-approve"];
 const SUCCESSOR: &str = "apps-spot-2";
 const TWO_VCPUS: &str = r#"instance_types = ["m5.large", "m5a.large", "m6i.large"]"#;
 

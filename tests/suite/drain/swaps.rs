@@ -1,11 +1,13 @@
 //! Swaps that end well.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value as Json, json};
 
 use super::{
-    SUCCESSOR, TWO_VCPUS, assert_unmarked, deploy, draining, loaded, marks, nodes, running, set_budget, three_nodes,
+    APPLY, SUCCESSOR, TWO_VCPUS, assert_unmarked, deploy, draining, loaded, marks, nodes, running, set_budget,
+    three_nodes,
 };
 use crate::support::control_plane::{ControlPlane, pod_spec, workload};
 use crate::support::hcl::pair;
@@ -13,8 +15,6 @@ use crate::support::kubelets::RUNS_FOR;
 use crate::support::process::wait_until;
 use crate::support::project::Run;
 use crate::{OTHER_SPOT_TYPES, SPOT, applied};
-
-const APPLY: &[&str] = &["apply", "-json", "-auto-approve"];
 
 #[test]
 fn a_swap_has_one_replica_down_at_most_where_a_plain_delete_has_all() {
@@ -79,6 +79,7 @@ fn a_paused_controller_manager_is_waited_for() {
 #[test]
 fn pods_that_tolerate_every_taint_move_once_and_placeholders_are_not_awaited() {
     let (aws, project, cluster) = running(three_nodes());
+    cluster.kubelets.state().report_every = Duration::MAX;
     let mut clingy = pod_spec("100m");
     clingy["tolerations"] = json!([{"operator": "Exists"}]);
     deploy(&cluster, "clingy", 4, clingy);
@@ -155,7 +156,7 @@ fn jobs_and_guarded_pods_go_last_and_a_job_that_would_fail_is_awaited() {
     assert_eq!(cluster.kubelets.state().restarts[..6], ["web"; 6]);
     let status =
         || cluster.api.call("GET", "/apis/batch/v1/namespaces/default/jobs/fragile", Json::Null)["status"].clone();
-    wait_until("the Job has ended", || status()["conditions"].is_array());
+    wait_until("the Job has ended", || !status()["succeeded"].is_null() || !status()["failed"].is_null());
     assert_eq!((&status()["succeeded"], &status()["failed"]), (&json!(1), &Json::Null));
 }
 
@@ -213,4 +214,47 @@ fn a_token_that_stops_working_is_signed_again_and_missing_rights_stop_a_swap_ear
         "drain { enabled = false }",
     ]);
     assert_eq!(aws.world().writes(), [""; 0]);
+}
+
+#[test]
+fn kubelets_that_keep_reporting_room_do_not_draw_back_pods_that_tolerate_a_cordon() {
+    let (_aws, project, cluster) = running(three_nodes());
+    let mut clingy = pod_spec("100m");
+    clingy["tolerations"] = json!([{"operator": "Exists"}]);
+    let on_old =
+        json!({"matchExpressions": [{"key": "eks.amazonaws.com/nodegroup", "operator": "In", "values": [SPOT]}]});
+    clingy["affinity"] = json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": on_old}]}});
+    deploy(&cluster, "clingy", 6, clingy);
+    cluster.kubelets.state().pod_start = Duration::from_secs(4);
+    project.converge(three_nodes().spot(OTHER_SPOT_TYPES));
+    assert_eq!(cluster.fewest_ready("clingy"), 5);
+    assert_unmarked(&cluster);
+}
+
+#[test]
+fn max_unavailable_lets_pods_leave_only_that_many_nodes_at_a_time() {
+    let six = three_nodes().spot("desired_size = 6");
+    for (pace, expected) in [("max_unavailable = 2", 2..=2), ("", 3..=6)] {
+        let (_aws, mut project, cluster) = running(six.clone().spot(pace));
+        (0..12).for_each(|app| {
+            cluster.api.create(&workload("Deployment", &format!("app-{app}"), Some(2), pod_spec("100m")))
+        });
+        (0..12).for_each(|app| cluster.await_ready(&format!("app-{app}"), 2));
+        let pods = cluster.api.list("pods");
+        let node_of =
+            |name: &str| &pods.iter().find(|pod| pod["metadata"]["name"] == name).unwrap()["spec"]["nodeName"];
+
+        project.set_env("TF_LOG_PROVIDER", "info");
+        let log = project.converge(six.clone().spot(pace).spot(OTHER_SPOT_TYPES)).text;
+        let evicted =
+            log.split("evicted pod default/").skip(1).map(|rest| rest.split([':', ' ', '\n']).next().unwrap());
+        let nodes: Vec<&Json> = evicted.map(node_of).collect();
+        // A node is at work from the first of its evictions to the last.
+        let at_work = |moment: usize| {
+            let begun: BTreeSet<_> = nodes[..=moment].iter().map(|node| node.as_str()).collect();
+            begun.into_iter().filter(|node| nodes[moment..].iter().any(|it| it.as_str() == *node)).count()
+        };
+        let most = (0..nodes.len()).map(at_work).max().unwrap();
+        assert!(nodes.len() == 24 && expected.contains(&most), "{pace}: {most} nodes at once in {nodes:?}");
+    }
 }

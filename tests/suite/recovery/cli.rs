@@ -35,11 +35,16 @@ impl Cli {
     /// Applies `config`, or destroys for `None`. A kill saves nothing, not even the refresh.
     pub async fn run(&mut self, site: &Site, config: Option<&Json>) -> Ended {
         site.expect_destroy(config.is_none() || self.tainted);
+        self.run_beside_another(site, config).await
+    }
+
+    /// The same, while it is another run that says whether pods may end with their nodes.
+    pub async fn run_beside_another(&mut self, site: &Site, config: Option<&Json>) -> Ended {
         let (mut next, mut diags) = (self.clone(), Diagnostics::default());
         tokio::select! {
             biased;
             () = site.killed() => return Ended::Killed,
-            _ = next.attempt(site, &mut diags, config.map(|config| serde_json::from_value(config.clone()).unwrap())) => {}
+            _ = Box::pin(next.attempt(site, &mut diags, config.map(|config| serde_json::from_value(config.clone()).unwrap()))) => {}
         }
         *self = next;
         if diags.errors.is_empty() {

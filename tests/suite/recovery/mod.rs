@@ -55,12 +55,15 @@ async fn site_with(existing: Option<&Json>) -> (Site, Cli) {
 /// Goes from `from` towards `to`, stopping at each call in turn, and then converges on `then`. `None` is no pair.
 async fn stop_at_every_call(from: Option<Json>, to: Option<Json>, then: Option<Json>) {
     let (start, stored) = site_with(from.as_ref()).await;
-    stop_at_every_call_from(start, stored, from.is_none(), to, then).await;
+    stop_at_every_call_from(&start, &stored, from.is_none(), &to, &then).await;
+    start.aws.world().make_harsh();
+    stop_at_every_call_from(&start, &stored, from.is_none(), &to, &then).await;
 }
 
-async fn stop_at_every_call_from(start: Site, stored: Cli, is_create: bool, to: Option<Json>, then: Option<Json>) {
-    let mut imports = 0;
-    for (when, kill) in STOPS {
+async fn stop_at_every_call_from(start: &Site, stored: &Cli, is_create: bool, to: &Option<Json>, then: &Option<Json>) {
+    let (mut imports, is_harsh) = (0, start.aws.world().is_harsh);
+    // A stop after each write leaves all that the others can, and in a fraction of the time.
+    for (when, kill) in STOPS.into_iter().filter(|(when, _)| !is_harsh || *when == When::After) {
         for call in 0.. {
             let (site, mut cli) = (start.fork(), stored.clone());
             let stop = Stop { call, when, kill };
@@ -69,6 +72,10 @@ async fn stop_at_every_call_from(start: Site, stored: Cli, is_create: bool, to: 
             if !site.stop_at(None) {
                 assert!(call > 1 && ended == Ended::Done, "{stop:?}: {ended:?}");
                 break;
+            }
+            if is_harsh {
+                // A plan cannot see an update that EKS has accepted and not yet made.
+                sleep(Duration::from_millis(100)).await;
             }
             let finished_unsaved = kill && is_create && site.pair_is_finished();
             match cli.run(&site, then.as_ref()).await {
@@ -79,11 +86,17 @@ async fn stop_at_every_call_from(start: Site, stored: Cli, is_create: bool, to: 
                 }
                 ended => assert_eq!(ended, Ended::Done, "after {stop:?}"),
             }
-            cli.assert_settled(&site, then.as_ref(), &format!("after {stop:?}")).await;
+            if is_harsh {
+                // EKS has wiped tags, which one more apply writes again.
+                site.aws.world().calls.clear();
+                cli.converge(&site, then.as_ref()).await;
+                assert!(site.aws.world().writes().iter().all(|write| write.ends_with("Tags")), "after {stop:?}");
+            }
+            cli.assert_settled(&site, then.as_ref(), &format!("after {stop:?}, harsh: {is_harsh}")).await;
         }
     }
     // Only a kill after the very last call of a create leaves a finished pair without state.
-    assert_eq!(imports, usize::from(is_create));
+    assert!(imports == usize::from(is_create) || (is_harsh && is_create), "{imports}");
 }
 
 fn swapped() -> Json {
@@ -191,7 +204,9 @@ async fn of_two_creates_at_once_one_is_refused_and_harms_nothing() {
         site.delay_calls(seed);
         // Long enough for a rival to think the first one dead, did it show no life.
         site.aws.world().operation_time = Duration::from_secs(rng.choice([0, 1, 200]).unwrap());
-        let configs = [base(), if rng.bool() { base() } else { other.clone() }];
+        let rivals =
+            [[base(), base()], [base(), other.clone()], [without("spot", base()), without("on_demand", base())]];
+        let configs = rng.choice(rivals).unwrap();
         let (mut clis, head_start) = ([Cli::default(), Cli::default()], Duration::from_millis(rng.u64(..40).pow(2)));
         let [first, second] = &mut clis;
         let late = async {
@@ -242,20 +257,37 @@ async fn finishing_a_killed_create_can_itself_be_stopped_or_raced() {
         clis[1 - winner].converge(&site, None).await;
         clis[winner].assert_settled(&site, Some(&config), &format!("seed {seed}")).await;
     }
-    stop_at_every_call_from(start, stored, true, Some(base()), Some(base())).await;
+    stop_at_every_call_from(&start, &stored, true, &Some(base()), &Some(base())).await;
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_swap_and_a_lower_size_in_the_harsh_simulator() {
-    let edit = edited(|pair| {
-        (pair["spot"]["disk_size"], pair["on_demand"]["min_size"], pair["on_demand"]["max_size"]) =
-            (json!(30), json!(1), json!(1))
-    });
+async fn a_create_beside_another_states_update_or_destroy_harms_neither() {
     let (start, stored) = site_with(Some(&base())).await;
-    start.aws.world().make_harsh();
-    // The SDK's retries are off here, so that each call is one place to stop. A refresh could not get past throttling.
-    start.aws.world().rate_limit = None;
-    stop_at_every_call_from(start, stored, false, Some(edit.clone()), Some(edit)).await;
+    let other = edited(|pair| (pair["labels"], pair["spot"]["max_size"]) = (json!({"from": "other"}), json!(2)));
+    let mut created = 0;
+    for seed in 0..120 {
+        let (rng, site) = (&mut Rng::with_seed(seed), start.fork());
+        site.delay_calls(seed);
+        let goal = rng.choice([Some(swapped()), Some(renamed()), Some(without("spot", base())), None]).unwrap();
+        let (mut owner, mut newcomer) = (stored.clone(), Cli::default());
+        let head_start = Duration::from_millis(rng.u64(..80).pow(2));
+        let late = async {
+            sleep(head_start).await;
+            newcomer.run_beside_another(&site, Some(&other)).await
+        };
+        let (first, second) = tokio::join!(owner.run(&site, goal.as_ref()), late);
+        assert_eq!(first, Ended::Done, "seed {seed}");
+        // The name is free only after a destroy or a rename.
+        let may_create = goal.as_ref().is_none_or(|goal| goal["name"] != other["name"]);
+        assert!(second != Ended::Done || may_create, "seed {seed}");
+        created += usize::from(second == Ended::Done);
+        if second == Ended::Done && goal.is_none() {
+            newcomer.assert_settled(&site, Some(&other), &format!("seed {seed}")).await;
+        }
+        newcomer.converge(&site, None).await;
+        owner.assert_settled(&site, goal.as_ref(), &format!("seed {seed}")).await;
+    }
+    assert!((10..60).contains(&created), "{created}");
 }
 
 fn random_edit(rng: &mut Rng, pair: &mut Json) {

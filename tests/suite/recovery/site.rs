@@ -83,7 +83,7 @@ impl State {
         };
         let mut gone = self.cluster.machines.clone();
         for group in world.groups.values().filter(|group| is_ours(group.name())) {
-            for instance in &group.instances {
+            for instance in group.instances.iter().filter(|instance| instance.joins) {
                 let (id, zone, name) = (instance.id.clone(), instance.zone.clone(), instance.node_name());
                 gone.remove(&name);
                 self.rolls.entry(name.clone()).or_insert_with(|| rolls(group.name()));
@@ -296,12 +296,16 @@ impl HttpConnector for Site {
 impl Connector for Site {
     async fn cloud(&self, _: &Connection) -> cloud::Result<Arc<dyn Cloud>> {
         let wire = SharedHttpConnector::new(self.clone());
+        // Otherwise they are off, so that each call is one place to stop.
+        let is_throttled = self.aws.world().rate_limit.is_some();
+        let retries =
+            if is_throttled { RetryConfig::standard().with_max_attempts(26) } else { RetryConfig::disabled() };
         let config = SdkConfig::builder()
             .behavior_version(BehaviorVersion::latest())
             .region(Region::new("us-east-1"))
             .endpoint_url("http://127.0.0.1:1")
             .credentials_provider(SharedCredentialsProvider::new(Credentials::new("key", "secret", None, None, "test")))
-            .retry_config(RetryConfig::disabled())
+            .retry_config(retries)
             .http_client(http_client_fn(move |_, _| wire.clone()));
         Ok(Arc::new(Aws::new(config.build())))
     }

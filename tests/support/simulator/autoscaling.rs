@@ -61,7 +61,7 @@ pub fn serve(world: &mut World, operation: &str, input: &Json) -> Result<String,
                 return invalid("Terminating instance without replacement will violate group's min size constraint");
             }
             group.unseen_size = Some((size, Instant::now() + world.size_lag));
-            world.terminated.extend(group.instances.extract_if(.., |instance| ids.contains(&instance.id.as_str())));
+            group.end_instances(|instance| ids.contains(&instance.id.as_str()), world.hook_time);
         }
         _ => return Err(refusal(400, "InvalidAction", format!("Could not find operation {operation}"))),
     }
@@ -70,11 +70,12 @@ pub fn serve(world: &mut World, operation: &str, input: &Json) -> Result<String,
 
 fn description(group: &Group) -> Json {
     let tags = group.scaling_tags.iter();
-    let instances = group.instances.iter();
+    let serving = group.instances.iter().map(|it| (it, if it.has_booted() { "InService" } else { "Pending" }));
+    let instances = serving.chain(group.ending_instances().map(|it| (it, "Terminating:Wait")));
     json!({
         "AutoScalingGroupName": group.scaling_group(),
         "DesiredCapacity": group.size(),
-        "Instances": Vec::from_iter(instances.map(|it| json!({"InstanceId": it.id, "AvailabilityZone": it.zone, "LifecycleState": if it.has_booted() { "InService" } else { "Pending" }}))),
+        "Instances": Vec::from_iter(instances.map(|(it, state)| json!({"InstanceId": it.id, "AvailabilityZone": it.zone, "LifecycleState": state}))),
         "Tags": Vec::from_iter(tags.map(|(key, (value, propagates))| json!({"Key": key, "Value": value, "PropagateAtLaunch": propagates}))),
         "TargetGroupARNs": group.target_groups,
         "LoadBalancerNames": group.load_balancers,

@@ -2,6 +2,7 @@
 
 use eksspot::domain::instance::{Accelerator, InstanceType};
 use serde_json::{Value as Json, json};
+use tokio::time::Instant;
 
 use super::query::{list, xml};
 use super::world::{Instance, World};
@@ -35,9 +36,15 @@ pub fn serve(world: &mut World, operation: &str, input: &Json) -> Result<String,
             let running = world
                 .groups
                 .values()
-                .flat_map(|group| &group.instances)
+                .flat_map(|group| group.instances.iter().chain(group.ending_instances()))
                 .map(|instance| (instance, if instance.has_booted() { "running" } else { "pending" }));
-            let all = world.terminated.iter().map(|instance| (instance, "terminated")).chain(running);
+            let let_go = world.groups.values().flat_map(|group| &group.ending).filter(|(_, at)| *at <= Instant::now());
+            let all = world
+                .terminated
+                .iter()
+                .chain(let_go.map(|(instance, _)| instance))
+                .map(|instance| (instance, "terminated"))
+                .chain(running);
             let groups = filter(input, "tag:aws:autoscaling:groupName");
             let in_group = |instance: &Instance| {
                 groups

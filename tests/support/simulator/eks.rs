@@ -10,6 +10,27 @@ use super::{ACCOUNT, REGION, Refusal, refusal, text, texts};
 
 type Answer = Result<Json, Refusal>;
 
+/// Times are seconds since the epoch, with a fraction.
+const CREATED_AT: f64 = 1_797_000_000.555;
+/// On the wire, these are null where a group has none.
+const OPTIONAL_MEMBERS: [&str; 9] = [
+    "diskSize",
+    "instanceTypes",
+    "labels",
+    "launchTemplate",
+    "nodeRepairConfig",
+    "remoteAccess",
+    "resources",
+    "taints",
+    "warmPoolConfig",
+];
+
+fn described(description: &Json) -> Json {
+    let mut members = description.as_object().unwrap().clone();
+    OPTIONAL_MEMBERS.into_iter().for_each(|member| _ = members.entry(member).or_insert(Json::Null));
+    json!({"nodegroup": members})
+}
+
 /// The operation, and its body with the members of the path and query.
 pub fn parse(request: &Request<Bytes>) -> (String, Json) {
     let mut input = serde_json::from_slice(request.body()).unwrap_or(json!({}));
@@ -83,7 +104,9 @@ pub fn serve(world: &mut World, operation: &str, input: &Json) -> Answer {
             "version": cluster.version,
             "endpoint": cluster.endpoint,
             "certificateAuthority": {"data": Some(cluster.certificate_authority).filter(|data| !data.is_empty())},
-            "resourcesVpcConfig": {"vpcId": "vpc-main"},
+            "createdAt": CREATED_AT,
+            "resourcesVpcConfig": {"vpcId": "vpc-main", "clusterSecurityGroupId": "sg-0c1a5731", "securityGroupIds": []},
+            "kubernetesNetworkConfig": {"ipFamily": "ipv4", "serviceIpv4Cidr": "10.100.0.0/16", "serviceIpv6Cidr": null},
         }}),
         "ListNodegroups" => {
             let (page, next) = world.page(names_in(world, &key.0), text(input, "nextToken"), 100);
@@ -132,7 +155,7 @@ fn names_in<'a>(world: &'a World, cluster: &str) -> Vec<&'a String> {
 fn on_group(world: &mut World, group: &mut Group, operation: &str, cluster_version: &str, input: &Json) -> Answer {
     let in_use = |message: &str| Err(refusal(409, "ResourceInUseException", message));
     match operation {
-        "DescribeNodegroup" => Ok(json!({"nodegroup": group.description})),
+        "DescribeNodegroup" => Ok(described(&group.description)),
         "DescribeUpdate" => match group.updates.iter().find(|update| update["id"] == input["updateId"]) {
             Some(update) => Ok(json!({"update": update})),
             None => Err(refusal(404, "ResourceNotFoundException", "No update found")),
@@ -159,7 +182,7 @@ fn on_group(world: &mut World, group: &mut Group, operation: &str, cluster_versi
                 group.work = world.schedule(Work::Delete);
             }
             group.description["status"] = "DELETING".into();
-            Ok(json!({"nodegroup": group.description}))
+            Ok(described(&group.description))
         }
         _ if group.status() != "ACTIVE" && (group.status() != "DEGRADED" || world.is_harsh) => {
             in_use("Nodegroup cannot be updated as it is currently not in Active State")
@@ -201,6 +224,8 @@ fn create(world: &mut World, key: (String, String), cluster_version: &str, input
     rules::creation(world, input)?;
     let mut description = json!({
         "nodegroupArn": format!("arn:aws:eks:{REGION}:{ACCOUNT}:nodegroup/{cluster}/{name}/{}", world.uuid()),
+        "createdAt": CREATED_AT,
+        "modifiedAt": CREATED_AT,
         "status": "CREATING",
         "capacityType": "ON_DEMAND",
         "scalingConfig": {"minSize": 1, "desiredSize": 2, "maxSize": 2},
@@ -215,6 +240,8 @@ fn create(world: &mut World, key: (String, String), cluster_version: &str, input
     if input.get("launchTemplate").is_none() {
         let default_disk = if text(input, "amiType").starts_with("WINDOWS") { 50 } else { 20 };
         description["diskSize"] = input.get("diskSize").cloned().unwrap_or(json!(default_disk));
+    }
+    if world.template_data(&input["launchTemplate"]).is_none_or(|data| data.get("instanceType").is_none()) {
         description["instanceTypes"] = input.get("instanceTypes").cloned().unwrap_or(json!(["t3.medium"]));
     }
     if let Some(taints) = input.get("taints") {
@@ -224,7 +251,7 @@ fn create(world: &mut World, key: (String, String), cluster_version: &str, input
     description.as_object_mut().unwrap().extend(image.as_object().unwrap().clone());
     let group = Group { description: description.clone(), work: world.schedule(Work::Create), ..Group::default() };
     world.groups.insert(key, group);
-    Ok(json!({"nodegroup": description}))
+    Ok(described(&description))
 }
 
 fn without_empty_value(taint: &Json) -> Json {
@@ -232,7 +259,16 @@ fn without_empty_value(taint: &Json) -> Json {
 }
 
 fn begin_update(world: &mut World, group: &mut Group, changes: Json, replaces_nodes: bool) -> Json {
-    let update = json!({"id": world.uuid(), "status": "InProgress", "type": if replaces_nodes { "VersionUpdate" } else { "ConfigUpdate" }, "errors": []});
+    let kind = if replaces_nodes { "VersionUpdate" } else { "ConfigUpdate" };
+    let sizes = [("MinSize", "minSize"), ("MaxSize", "maxSize"), ("DesiredSize", "desiredSize")];
+    let params: Vec<_> = match replaces_nodes {
+        true => vec![("Version", &changes["version"]), ("ReleaseVersion", &changes["releaseVersion"])],
+        false => sizes.map(|(kind, member)| (kind, &changes["scalingConfig"][member])).into(),
+    };
+    let params = params.into_iter().filter(|(_, value)| !value.is_null());
+    let params: Json =
+        params.map(|(kind, value)| json!({"type": kind, "value": value.to_string().trim_matches('"')})).collect();
+    let update = json!({"id": world.uuid(), "status": "InProgress", "type": kind, "params": params, "createdAt": CREATED_AT, "errors": []});
     group.updates.push(update.clone());
     group.description["status"] = "UPDATING".into();
     group.work = world.schedule(Work::Update(changes, replaces_nodes));

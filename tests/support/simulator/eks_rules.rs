@@ -117,6 +117,8 @@ pub fn creation(world: &World, input: &Json) -> Result<(), Refusal> {
     }
     ensure(types.len() <= 20 || world.is_harsh, "At most 20 instance types can be specified")?;
     if input.get("scalingConfig").is_some() {
+        let size = |name: &str| input["scalingConfig"][name].as_u64();
+        ensure(size("minSize") <= size("desiredSize"), "minSize can't be greater than desiredSize")?;
         sizes(&input["scalingConfig"], &input["updateConfig"])?;
     }
     if input.get("launchTemplate").is_some() {

@@ -46,7 +46,10 @@ impl World {
         let (name, cluster) = (group.name().to_owned(), text(&group.description, "clusterName").to_owned());
         let uuid = text(&group.description, "nodegroupArn").rsplit('/').next().unwrap().to_owned();
         group.scaling_group = Some(if self.is_harsh { format!("eks-{uuid}") } else { format!("eks-{name}-{uuid}") });
-        group.description["resources"] = json!({"autoScalingGroups": [{"name": group.scaling_group}]});
+        let access = group.description["remoteAccess"].is_object().then_some("sg-0a11ce55");
+        group.description["resources"] =
+            json!({"autoScalingGroups": [{"name": group.scaling_group}], "remoteAccessSecurityGroup": access});
+        group.description["labels"] = group.description["labels"].as_object().cloned().unwrap_or_default().into();
         let tags = [
             ("eks:cluster-name".to_owned(), cluster.as_str()),
             ("eks:nodegroup-name".to_owned(), &name),
@@ -66,13 +69,14 @@ impl World {
         let kills_kubelet = group.size() > 0 && labels.any(|key| key.starts_with("node-role.kubernetes.io/"));
         let unjoined = kills_kubelet
             .then(|| World::issue("NodeCreationFailure", "Instances failed to join the kubernetes cluster"));
-        match injected.or(unjoined).or_else(|| self.shortage(group)) {
-            Some(issue) => group.set_health("CREATE_FAILED", Some(issue)),
-            None => {
-                group.set_health("ACTIVE", None);
-                self.match_size(group);
-            }
+        let fault = injected.or(unjoined);
+        // A failed group keeps the instances that it got, whether or not they have joined.
+        if fault.as_ref().is_none_or(|issue| issue["code"] == "NodeCreationFailure") {
+            self.match_size(group);
         }
+        group.instances.iter_mut().for_each(|instance| instance.joins = fault.is_none());
+        let issue = fault.or_else(|| self.shortage(group));
+        group.set_health(if issue.is_some() { "CREATE_FAILED" } else { "ACTIVE" }, issue);
     }
 
     /// After a failed update the group is ACTIVE with its old settings, and only the update shows the failure.
@@ -98,6 +102,10 @@ impl World {
         let most = group.description["scalingConfig"]["maxSize"].as_u64().unwrap();
         group.unseen_size.take_if(|_| changes["scalingConfig"].get("desiredSize").is_some());
         group.unseen_size.iter_mut().for_each(|(size, _)| *size = most.min(*size));
+        if self.is_harsh {
+            let own = ["eks:", "k8s.io/cluster-autoscaler/enabled", "kubernetes.io/cluster/"];
+            group.scaling_tags.retain(|key, (value, _)| value == "owned" || own.iter().any(|it| key.starts_with(it)));
+        }
         if replaces_nodes && error.is_none() {
             self.terminated.append(&mut group.instances);
         }
@@ -116,10 +124,8 @@ impl World {
     /// A failed launch leaves the group DEGRADED until a later one succeeds.
     pub(super) fn match_size(&mut self, group: &mut Group) {
         let size = group.size() as usize;
-        self.terminated.extend(group.instances.drain(size.min(group.instances.len())..));
-        if let Some(issue) = self.shortage(group) {
-            return group.set_health("DEGRADED", Some(issue));
-        }
+        let surplus: Vec<String> = group.instances.iter().skip(size).map(|instance| instance.id.clone()).collect();
+        group.end_instances(|instance| surplus.contains(&instance.id), self.hook_time);
         while group.instances.len() < size {
             let (index, description) = (group.instances.len(), &group.description);
             let (types, subnets) = (texts(&description["instanceTypes"]), texts(&description["subnets"]));
@@ -141,11 +147,15 @@ impl World {
                 .collect();
             let zones = subnets.iter().map(|subnet| self.subnets[*subnet].1.clone());
             let zone = zones.min_by_key(|zone| group.instances.iter().filter(|it| it.zone == *zone).count()).unwrap();
+            if let Some(issue) = self.shortage(group).filter(|_| self.spared_zone.as_ref() != Some(&zone)) {
+                return group.set_health("DEGRADED", Some(issue));
+            }
             group.instances.push(Instance {
                 id: format!("i-{:017x}", self.serial()),
                 instance_type,
                 zone,
                 spot: group.is_spot(),
+                joins: true,
                 first_taints: group.description["taints"].clone(),
                 // A creation ends only when its nodes have joined.
                 running_from: Instant::now() + if group.updates.is_empty() { Duration::ZERO } else { self.boot_time },

@@ -39,11 +39,15 @@ pub struct World {
     pub throttled: usize,
     /// How long an instance is pending after a resize.
     pub boot_time: Duration,
+    /// How long an ended instance stays in `Terminating:Wait`.
+    pub hook_time: Duration,
     /// While set, no operation ends.
     pub frozen: bool,
     /// While set, a new group gets its instances and stays CREATING.
     pub stay_creating: bool,
     pub spot_shortage: bool,
+    /// The one zone that a shortage spares, if any.
+    pub spared_zone: Option<String>,
     /// How long EKS's desired size lags after Auto Scaling has ended an instance.
     pub size_lag: Duration,
     pub free_addresses: u32,
@@ -89,6 +93,8 @@ pub struct Group {
     /// As DescribeNodegroup returns it.
     pub description: Json,
     pub instances: Vec<Instance>,
+    /// Those that EKS's hook holds in `Terminating:Wait`, each with the time when it lets go.
+    pub(super) ending: Vec<(Instance, Instant)>,
     pub(super) scaling_group: Option<String>,
     /// Each with its value, and whether it propagates at launch.
     pub scaling_tags: BTreeMap<String, (String, bool)>,
@@ -118,6 +124,8 @@ pub struct Instance {
     pub zone: String,
     pub spot: bool,
     pub running_from: Instant,
+    /// Whether it becomes a node.
+    pub joins: bool,
     /// Those of its group when it was launched.
     pub first_taints: Json,
     pub tags: BTreeMap<String, String>,
@@ -176,6 +184,16 @@ impl Group {
         self.scaling_group.as_deref()
     }
 
+    /// Auto Scaling and EC2 go on listing these instances. Their pods are taken to end at once, which is harsher.
+    pub(super) fn end_instances(&mut self, is_ended: impl Fn(&Instance) -> bool, hook_time: Duration) {
+        let ended = self.instances.extract_if(.., |instance| is_ended(instance));
+        self.ending.extend(ended.map(|instance| (instance, Instant::now() + hook_time)));
+    }
+
+    pub(super) fn ending_instances(&self) -> impl Iterator<Item = &Instance> {
+        self.ending.iter().filter(|(_, until)| *until > Instant::now()).map(|(instance, _)| instance)
+    }
+
     pub(super) fn set_health(&mut self, status: &str, issue: Option<Json>) {
         self.description["status"] = status.into();
         self.description["health"] = json!({"issues": Vec::from_iter(issue)});
@@ -203,6 +221,7 @@ impl World {
             size_lag: Duration::from_millis(300),
             free_addresses: 4000,
             boot_time: Duration::from_millis(100),
+            hook_time: Duration::from_secs(1800),
             ..World::default()
         };
         world.add_cluster("shop", "1.33");
