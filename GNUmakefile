@@ -4,7 +4,7 @@ PLATFORM := $(shell uname -s | tr A-Z a-z)_$(shell uname -m | sed 's/x86_64/amd6
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 PLUGIN_DIR ?= $(HOME)/.terraform.d/plugins
 MOTO_VERSION := 5.2.7
-TEST_TOOLS := terraform tofu moto_server etcd kube-apiserver kube-scheduler kube-controller-manager actionlint jq
+TEST_TOOLS := terraform terraform-1.15 tofu moto_server etcd kube-apiserver kube-scheduler kube-controller-manager actionlint jq
 
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 export CHECKPOINT_DISABLE := 1
@@ -38,7 +38,7 @@ test: xtask
 	$(SEALED) cargo test --locked -- --test-threads=7 $(ONLY)
 
 test-migration: protoc
-	@.ci/tools terraform terraform-provider-aws terraform-provider-kubernetes
+	@.ci/tools terraform terraform-1.15 tofu moto_server terraform-provider-aws terraform-provider-kubernetes
 	$(SEALED) cargo test --locked --test suite -- --ignored migration::
 
 # Creates and deletes real node groups. docs/guides/development.md lists what it needs.

@@ -63,6 +63,7 @@ fn report(group: &AutoScalingGroup) -> ScalingReport {
         tags: tags.collect(),
         attachments: target_groups.chain(classic).collect(),
         customs: customs.collect(),
+        has_warm_pool: group.warm_pool_configuration.is_some(),
     }
 }
 

@@ -9,14 +9,16 @@ use aws_config::SdkConfig;
 use tokio::sync::Semaphore;
 
 use super::retries::{self, Silence};
-use super::{autoscaling, ec2, eks, instance_types, sts};
+use super::{autoscaling, ec2, eks, instance_types, network, own_templates, ssm, sts, templates};
 use crate::cloud::{Cloud, Instance, Result, UpdateStatus};
-use crate::domain::facts::{Cluster, Subnet};
+use crate::domain::facts::{Cluster, SecurityGroup, Subnet};
 use crate::domain::group::Group;
 use crate::domain::instance::InstanceType;
+use crate::domain::own_template::{ListedTemplate, TemplateRequest};
+use crate::domain::release::Release;
 use crate::domain::scaling::{Attachments, ScalingReport};
 use crate::domain::tags::Delta;
-use crate::domain::template::{Template, TemplateRef};
+use crate::domain::template::{Template, TemplateRef, TemplateVersion};
 use crate::domain::update::{SettingsUpdate, VersionUpdate};
 
 /// How long a service may give no answer at all, for a call that the run needs and for one that it can do without.
@@ -33,6 +35,7 @@ pub struct Aws {
     eks: OnceLock<aws_sdk_eks::Client>,
     ec2: OnceLock<aws_sdk_ec2::Client>,
     autoscaling: OnceLock<aws_sdk_autoscaling::Client>,
+    ssm: OnceLock<aws_sdk_ssm::Client>,
 }
 
 /// The services' builders are alike, and share no trait.
@@ -56,6 +59,7 @@ impl Aws {
             eks: OnceLock::new(),
             ec2: OnceLock::new(),
             autoscaling: OnceLock::new(),
+            ssm: OnceLock::new(),
         }
     }
 
@@ -163,8 +167,36 @@ impl Cloud for Aws {
         ec2::tag_instances(self.ec2(), ids, delta).await
     }
 
+    async fn create_template(&self, request: &TemplateRequest) -> Result<TemplateVersion> {
+        own_templates::create(self.ec2(), request).await
+    }
+
+    async fn own_templates(&self, cluster: &str) -> Result<Vec<ListedTemplate>> {
+        own_templates::list(self.ec2(), cluster).await
+    }
+
+    async fn delete_template(&self, id: &str) -> Result<()> {
+        own_templates::delete(self.ec2(), id).await
+    }
+
+    async fn root_device(&self, image: &str) -> Result<String> {
+        own_templates::root_device(self.ec2(), image).await
+    }
+
+    async fn release(&self, parameter: &str) -> Result<Option<Release>> {
+        ssm::release(self.ssm.get_or_init(|| client!(aws_sdk_ssm, self)), parameter).await
+    }
+
+    async fn public_subnets(&self, ids: &[String]) -> Result<BTreeMap<String, bool>> {
+        network::public_subnets(self.ec2(), ids).await
+    }
+
+    async fn security_groups(&self, ids: &[String]) -> Result<BTreeMap<String, SecurityGroup>> {
+        network::security_groups(self.ec2(), ids).await
+    }
+
     async fn subnets(&self, ids: &[String]) -> Result<BTreeMap<String, Subnet>> {
-        ec2::subnets(self.ec2(), ids).await
+        network::subnets(self.ec2(), ids).await
     }
 
     async fn instance_types(&self, names: &[String]) -> Result<BTreeMap<String, InstanceType>> {
@@ -176,7 +208,7 @@ impl Cloud for Aws {
     }
 
     async fn template(&self, template: &TemplateRef) -> Result<Option<Template>> {
-        ec2::template(self.ec2(), template).await
+        templates::read(self.ec2(), template).await
     }
 
     async fn spot_prices(&self, names: &[String]) -> Result<BTreeMap<String, BTreeMap<String, f64>>> {

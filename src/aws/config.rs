@@ -26,6 +26,7 @@ pub async fn load(connection: &Connection) -> Result<SdkConfig> {
         loader = loader.profile_name(profile);
     }
     let bundle = bundle_path(connection).await;
+    check_profile(connection).await?;
     let client = bundle.map(|path| trust::read_bundle(&path)).transpose()?.map(trust::client_trusting);
     if let Some(client) = &client {
         loader = loader.http_client(client.clone());
@@ -64,9 +65,22 @@ async fn bundle_path(connection: &Connection) -> Option<String> {
     if given.is_some() {
         return given;
     }
+    profiles(connection).await?.get("ca_bundle").filter(|path| !path.is_empty()).map(str::to_owned)
+}
+
+/// The SDK would tell only the first of several requests, and the others that this error is "already taken".
+async fn check_profile(connection: &Connection) -> Result<()> {
+    match &connection.profile {
+        Some(name) if profiles(connection).await.is_some_and(|all| all.get_profile(name).is_none()) => Err(
+            CloudError::new(ErrorKind::NoCredentials, "AWS", format!("the shared AWS files have no profile {name}")),
+        ),
+        _ => Ok(()),
+    }
+}
+
+async fn profiles(connection: &Connection) -> Option<profile::ProfileSet> {
     let (files, variables, paths) = Default::default();
-    let profiles = profile::load(&files, &variables, &paths, connection.profile.clone().map(Into::into)).await.ok()?;
-    profiles.get("ca_bundle").filter(|path| !path.is_empty()).map(str::to_owned)
+    profile::load(&files, &variables, &paths, connection.profile.clone().map(Into::into)).await.ok()
 }
 
 fn with_credentials(config: &SdkConfig, provider: impl ProvideCredentials + 'static) -> SdkConfig {

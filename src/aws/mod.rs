@@ -8,9 +8,13 @@ mod eks;
 mod errors;
 mod instance_types;
 mod integers;
+mod network;
+mod own_templates;
 mod retries;
 mod roles;
+mod ssm;
 mod sts;
+mod templates;
 mod trust;
 
 pub use client::Aws;

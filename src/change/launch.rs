@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::spec::{Desired, GroupSpec};
+use super::templates::node_causes;
 use crate::domain::ami;
 use crate::domain::field::Origin;
 use crate::domain::group::Group;
@@ -11,6 +12,7 @@ use crate::domain::known::{CannotTell, Lookup};
 use crate::domain::launch::Launch;
 use crate::domain::observed::Observed;
 use crate::domain::ownership::TRIGGER_TAG;
+use crate::domain::release;
 use crate::domain::template::TemplateVersion;
 use crate::domain::update::VersionUpdate;
 use crate::domain::version::Minor;
@@ -45,7 +47,7 @@ pub fn swap_causes<'a>(group: &Group, spec: &'a GroupSpec) -> Vec<&'a Origin> {
         Half::OnDemand => *instance_types == wanted.instance_types,
         Half::Spot => BTreeSet::from_iter(instance_types) == BTreeSet::from_iter(&wanted.instance_types),
     };
-    let keeps_ami_type = match shape.ami_type {
+    let keeps_ami_type = match shape.reported_ami_type() {
         Ok(wanted) => Some(wanted.0) == ami_type.as_deref(),
         // With the same types, the hardware is asked for only to choose another AMI type.
         Err(CannotTell::Lacks(Lookup::InstanceTypes)) => !keeps_types,
@@ -54,8 +56,11 @@ pub fn swap_causes<'a>(group: &Group, spec: &'a GroupSpec) -> Vec<&'a Origin> {
     let default_disk = group.launch.ami().map(|ami_type| ami_type.default_disk_gib());
     let keeps_disk = template.is_some()
         || spec.template_ref().is_some()
+        || written.node.value != Ok(None)
         || shape.disk_gib.ok().or(wanted.disk_gib).or(default_disk) == disk_gib.or(default_disk)
         || written.disk_gib.value.is_err();
+    let drops_node = group.launch.own_template().is_some() && written.template.value == Ok(None);
+    let template_origin = if drops_node { &written.node.origin } else { &written.template.origin };
     let kept = [
         (group.pair().is_none_or(|pair| pair == spec.pair_name), &spec.config.pair_name.origin),
         (*role == wanted.role, &written.role.origin),
@@ -63,17 +68,19 @@ pub fn swap_causes<'a>(group: &Group, spec: &'a GroupSpec) -> Vec<&'a Origin> {
         (keeps_types, &written.instance_types.origin),
         (keeps_ami_type, &written.ami_type.origin),
         (*remote_access == wanted.remote_access, &written.remote_access.origin),
-        (keeps_template(&group.launch, spec), &written.template.origin),
+        (keeps_template(&group.launch, spec), template_origin),
         (keeps_disk, &written.disk_gib.origin),
         (spec.trigger.as_deref().is_none_or(|it| group.tag(TRIGGER_TAG) == Some(it)), &spec.config.triggers.origin),
     ];
-    kept.into_iter().filter(|(is_kept, _)| !is_kept).map(|(_, origin)| origin).collect()
+    kept.into_iter().filter(|(is_kept, _)| !is_kept).map(|(_, origin)| origin).chain(node_causes(group, spec)).collect()
 }
 
 /// True as well while it is unknown which template is meant.
 fn keeps_template(live: &Launch, spec: &GroupSpec) -> bool {
     match (&live.template, spec.config.launch.template_key(), spec.template()) {
         (_, Err(_), _) => true,
+        // Then the template is our own, which is judged by its contents.
+        _ if spec.config.launch.node.value != Ok(None) => true,
         // A name may have passed to another template.
         (Some(live), _, Some(contents)) => live.id == contents.version.id,
         (Some(live), Ok(Some(key)), None) => live.is_of(&key),
@@ -91,6 +98,22 @@ fn lasting_release(live: &Launch) -> Option<String> {
     live.release.clone().filter(|_| !live.ami().is_some_and(|ami_type| ami_type.is_windows()))
 }
 
+/// `same_image` is what runs now, if it has that AMI type and version. `None` leaves the choice to EKS, which takes the newest.
+fn release_for(
+    spec: &GroupSpec,
+    ami_type: Option<ami::AmiType>,
+    version: Option<&str>,
+    same_image: Option<&Launch>,
+) -> Option<String> {
+    match (spec.release_asked(ami_type, version), same_image.and_then(|live| live.release.as_ref())) {
+        (Some(newest), Some(live)) if spec.config.launch.follows_latest() && release::is_older(&newest, live) => {
+            Some(live.clone())
+        }
+        (Some(asked), _) => Some(asked),
+        (None, _) => same_image.and_then(lasting_release),
+    }
+}
+
 /// What to ask of EKS for a new group. What the configuration leaves unset carries over from `predecessor`.
 pub fn launch_for(spec: &GroupSpec, predecessor: Option<&Group>) -> Launch {
     let shape = spec.shape(predecessor);
@@ -101,7 +124,10 @@ pub fn launch_for(spec: &GroupSpec, predecessor: Option<&Group>) -> Launch {
         let size = |name: &String| shape.hardware.known.iter().find(|it| it.name == *name).map(|it| it.size());
         launch.instance_types.sort_by_key(|name| (size(name).is_none(), size(name)));
     }
-    if shape.ami_type == Ok(ami::CUSTOM) {
+    if spec.config.launch.node.given().is_some() {
+        launch.disk_gib = None;
+    }
+    if shape.reported_ami_type() == Ok(ami::CUSTOM) {
         return Launch { ami_type: None, version: None, release: None, ..launch };
     }
     let live = predecessor.map(|group| &group.launch).filter(|live| live.ami() != Some(ami::CUSTOM));
@@ -115,7 +141,7 @@ pub fn launch_for(spec: &GroupSpec, predecessor: Option<&Group>) -> Launch {
         current.or(ami::AmiType::default_for(shape.hardware.known.iter().copied()))
     });
     let same_image = live.filter(|live| live.ami() == ami_type && live.version == launch.version);
-    launch.release = launch.release.or(same_image.and_then(lasting_release));
+    launch.release = release_for(spec, ami_type, launch.version.as_deref(), same_image);
     Launch { ami_type: ami_type.map(|ami_type| ami_type.0.to_owned()), ..launch }
 }
 
@@ -133,12 +159,12 @@ pub fn roll<'a>(group: &Group, spec: &'a GroupSpec) -> Option<Roll<'a>> {
     if live.ami() != Some(ami::CUSTOM) {
         // Left out, the version may follow the cluster and the release is the newest, so both are sent.
         request.version = version_asked(spec).or(live.version.clone());
-        request.release =
-            spec.launch.release.clone().or(lasting_release(live).filter(|_| request.version == live.version));
+        let same_image = Some(live).filter(|_| request.version == live.version);
+        request.release = release_for(spec, live.ami(), request.version.as_deref(), same_image);
         if request.version != live.version && spec.launch.version.is_some() {
             causes.push(&written.version.origin);
         }
-        if spec.launch.release.is_some() && request.release != live.release {
+        if spec.release_asked(live.ami(), request.version.as_deref()).is_some() && request.release != live.release {
             causes.push(&written.release.origin);
         }
     }

@@ -5,6 +5,7 @@ mod orders;
 mod settings;
 mod spec;
 mod steps;
+mod templates;
 
 pub use launch::{Roll, assume_unreported_types, launch_for, roll, swap_causes};
 pub use orders::{DrainOptions, Situation, order_of_destruction};
@@ -13,3 +14,4 @@ pub use settings::{
 };
 pub use spec::{Desired, GroupSpec, Inputs};
 pub use steps::{Consent, Disruption, HalfChange, Lane, Step, change, destruction, stages};
+pub use templates::{TemplateSetting, template_request};

@@ -3,21 +3,25 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
-
+use crate::domain::ami::AmiType;
 use crate::domain::autoscaler::{self, WantedTags};
 use crate::domain::config::GroupConfig;
 use crate::domain::facts::Facts;
+use crate::domain::field::Origin;
 use crate::domain::group::Group;
 use crate::domain::half::{Half, Halves};
 use crate::domain::known::{CannotTell, Known};
 use crate::domain::launch::Launch;
+use crate::domain::node::NodeConfig;
+use crate::domain::release;
 use crate::domain::resolve::{Impact, Resolver, Unknown};
 use crate::domain::scaling::Attachments;
 use crate::domain::settings::Settings;
 use crate::domain::shape::{NodeShape, node_shape};
 use crate::domain::tags::{IgnoredTags, Tags};
 use crate::domain::template::{Template, TemplateRef};
+use crate::domain::text::digest;
+use crate::domain::warm_pool::WarmPool;
 
 /// A half that is `None` should have no group.
 pub type Desired = Halves<Option<GroupSpec>>;
@@ -38,6 +42,8 @@ pub struct GroupSpec {
     pub ignored_tags: IgnoredTags,
     /// While `triggers` asks for a swap: the value of the tag by which the successor is known.
     pub trigger: Option<String>,
+    /// What to name as the cause when a template of our own no longer fits.
+    pub template_edits: Vec<Origin>,
     pub target_groups: BTreeSet<String>,
     /// Those that `target_group_arns` listed before, and no longer does.
     pub dropped_target_groups: BTreeSet<String>,
@@ -85,7 +91,7 @@ impl GroupSpec {
         let no_group = Group::default();
         let live = inputs.live.unwrap_or(&no_group);
         let mut resolver = Resolver::default();
-        resolver.count(max_pods, InPlace, None);
+        resolver.count(max_pods, if launch.node.given().is_some() { NewGroup } else { InPlace }, None);
         let all_tags = inputs.ignored_tags.as_ref().map_err(|reason| *reason).and(tags.all());
         let listed_before = inputs.previous.and_then(|it| it.target_groups.value.clone().ok()).unwrap_or_default();
         let listed = BTreeSet::from_iter(resolver.field(target_groups, InPlace, &listed_before));
@@ -106,6 +112,7 @@ impl GroupSpec {
             tags: resolver.known(all_tags, &tags.origin, InPlace, || live.tags.clone()),
             ignored_tags: inputs.ignored_tags.unwrap_or_default(),
             trigger,
+            template_edits: inputs.previous.map(|previous| template_edits(previous, config)).unwrap_or_default(),
             dropped_target_groups: listed_before.into_iter().filter(|arn| !listed.contains(arn)).collect(),
             target_groups: listed,
             attached_at_plan: live.attachments().cloned().collect(),
@@ -120,6 +127,23 @@ impl GroupSpec {
         {
             spec.unknown.push(Unknown { origin: template.version.origin.clone(), impact: Impact::Roll });
         }
+        if inputs.live.is_some_and(|live| spec.lacks_newest_release(&live.launch)) {
+            spec.unknown.push(Unknown { origin: launch.release.origin.clone(), impact: Impact::Roll });
+        }
+        if launch.has_own_image() == Ok(true) {
+            let is_registered =
+                |it: &&mut Unknown| [&settings.labels.origin, &settings.taints.origin].contains(&&it.origin);
+            spec.unknown.iter_mut().filter(is_registered).for_each(|unknown| unknown.impact = NewGroup);
+        }
+        // A pool that no block asks for goes when its block does, or when the image cannot have it. The block that an
+        // import writes was never the user's.
+        let had_block = inputs.updates.is_some()
+            && inputs.previous.is_some_and(|previous| previous.settings.warm_pool.given().is_some());
+        let suits_image =
+            |pool: &WarmPool| spec.shape(inputs.live).reported_ami_type().ok().is_none_or(|it| pool.suits(it));
+        if settings.warm_pool.value == Ok(None) && (had_block || !spec.settings.warm_pool.iter().all(suits_image)) {
+            spec.settings.warm_pool = None;
+        }
         if inputs.live.is_some_and(|live| spec.ami_type_is_open(live)) {
             let rolling = spec.unknown.iter_mut().filter(|unknown| unknown.impact == Impact::Roll);
             rolling.for_each(|unknown| unknown.impact = NewGroup);
@@ -130,6 +154,20 @@ impl GroupSpec {
     /// What a node is, in a group that is or follows `live`.
     pub fn shape<'a>(&'a self, live: Option<&'a Group>) -> NodeShape<'a> {
         node_shape(&self.config, Ok(live.map(|group| &group.launch)), &self.facts)
+    }
+
+    /// What `release_version` asks for on such an image, where that can be told.
+    pub fn release_asked(&self, ami_type: Option<AmiType>, version: Option<&str>) -> Option<String> {
+        if !self.config.launch.follows_latest() {
+            return self.launch.release.clone();
+        }
+        Some(self.facts.release(&release::newest_parameter(ami_type?, version?)?).ok()?.name.clone())
+    }
+
+    /// Whether it follows the newest release of this image, and state does not say which that is.
+    fn lacks_newest_release(&self, live: &Launch) -> bool {
+        self.config.launch.follows_latest()
+            && live.newest_parameter().is_some_and(|parameter| self.facts.release(&parameter).is_err())
     }
 
     /// Whether an unknown value may yet call for another AMI type than `live` has.
@@ -186,7 +224,24 @@ impl GroupSpec {
 
 /// `None` unless a value is new or has changed.
 fn trigger(before: &Tags, now: &Tags, updates: u32) -> Option<String> {
-    let digest = || Sha256::digest(serde_json::json!([updates, now]).to_string());
     let is_pulled = now.iter().any(|(key, value)| before.get(key) != Some(value));
-    is_pulled.then(|| digest()[..8].iter().map(|byte| format!("{byte:02x}")).collect())
+    is_pulled.then(|| digest(&serde_json::json!([updates, now]).to_string(), 16))
+}
+
+/// The arguments that are known to have been edited, and that go into a template of our own.
+fn template_edits(before: &GroupConfig, now: &GroupConfig) -> Vec<Origin> {
+    fn values(config: &GroupConfig) -> Vec<(&Origin, Known<Option<String>>)> {
+        let numbers = [&config.launch.disk_gib, &config.max_pods];
+        let numbers = numbers.map(|field| (&field.origin, field.count().map(|it| it.map(|it| it.to_string()))));
+        config
+            .launch
+            .node
+            .given()
+            .map(NodeConfig::values)
+            .into_iter()
+            .flat_map(|all| all.into_iter().chain(numbers.clone()))
+            .collect()
+    }
+    let both = values(now).into_iter().zip(values(before));
+    both.filter(|((_, now), (_, before))| now.is_ok() && now != before).map(|((origin, _), _)| origin.clone()).collect()
 }

@@ -10,6 +10,7 @@ use super::spec::{Desired, GroupSpec};
 use crate::domain::group::Group;
 use crate::domain::half::{Half, Halves};
 use crate::domain::observed::Observed;
+use crate::domain::own_template::OwnName;
 use crate::domain::ownership::GroupName;
 use crate::domain::scaling::{Attachment, Attachments};
 
@@ -66,7 +67,9 @@ pub enum Step {
     Delete {
         group: String,
     },
-    /// Does the same as `Reopen`, and takes off the unfinished mark.
+    /// Deletes the launch templates of our own that no group uses.
+    Sweep,
+    /// Does the same as `Reopen` and `Sweep`, and takes off the unfinished mark.
     Finish {
         group: String,
     },
@@ -120,8 +123,12 @@ pub struct HalfChange {
 pub type Lane<'a> = (Half, &'a [Step]);
 
 pub fn change(observed: &Observed, desired: &Desired) -> Halves<HalfChange> {
+    // A template that is made before its half has any group can be found again only through the other's mark.
+    let makes_lone_template = |half: Half| {
+        observed.serving(half).is_none() && desired[half].iter().any(|spec| spec.config.launch.node.given().is_some())
+    };
     Halves::from_fn(|half| match &desired[half] {
-        Some(spec) => half_change(observed, spec),
+        Some(spec) => half_change(observed, spec, makes_lone_template(half.other())),
         None => removal(observed, half),
     })
 }
@@ -135,7 +142,8 @@ pub fn stages(change: &Halves<HalfChange>) -> Vec<Vec<Lane<'_>>> {
     let makes_a_half = change.values().any(|half| half.disruptions.contains(&Disruption::Make));
     // Under a new name, a half that is made can be found again only through the other's mark.
     let goes_first = |step: &&Step| {
-        matches!(step, Step::Attach { .. } | Step::Claim { .. }) || (makes_a_half && matches!(step, Step::Mark { .. }))
+        matches!(step, Step::Attach { .. } | Step::Claim { .. } | Step::Sweep)
+            || (makes_a_half && matches!(step, Step::Mark { .. }))
     };
     let [mut first, mut makes, mut finishes, mut removals]: [Vec<Lane>; 4] = Default::default();
     let mut updates = Vec::new();
@@ -165,7 +173,7 @@ pub fn destruction(observed: &Observed) -> Vec<(Half, String)> {
         .collect()
 }
 
-fn half_change(observed: &Observed, spec: &GroupSpec) -> HalfChange {
+fn half_change(observed: &Observed, spec: &GroupSpec, needs_mark: bool) -> HalfChange {
     let groups: Vec<&Group> = observed.groups_of(spec.half).collect();
     let current = observed.serving(spec.half);
     // Preferring the named group is what reverts a swap whose configuration was reverted.
@@ -176,7 +184,7 @@ fn half_change(observed: &Observed, spec: &GroupSpec) -> HalfChange {
     let is_replacing = keeper.is_none() || groups.len() > 1;
     let attach = attachments(spec, &serving);
 
-    let mut change = HalfChange::begin(observed, spec.half, is_replacing);
+    let mut change = HalfChange::begin(observed, spec.half, is_replacing || needs_mark);
     // This also proves the permission before a successor is made.
     for old in serving.iter().filter(|_| !attach.is_empty()) {
         change.steps.insert(0, Step::Attach { group: old.name.clone(), attach: attach.clone(), detach: Vec::new() });
@@ -184,7 +192,7 @@ fn half_change(observed: &Observed, spec: &GroupSpec) -> HalfChange {
     change.disruptions.extend((!serving.is_empty()).then_some(Disruption::Swap));
     let kept = if let Some(keeper) = keeper {
         change.attach_in_place(keeper, spec, attach);
-        change.update_in_place(keeper, spec, is_replacing);
+        change.update_in_place(keeper, spec, is_replacing || needs_mark);
         change.retire(&failed, Some(&keeper.name));
         keeper.name.clone()
     } else {
@@ -220,18 +228,21 @@ fn removal(observed: &Observed, half: Half) -> HalfChange {
     let groups: Vec<&Group> = observed.groups_of(half).collect();
     let mut change = HalfChange::begin(observed, half, true);
     change.retire(&groups, None);
+    change.steps.extend(groups.iter().any(|group| group.launch.own_template().is_some()).then_some(Step::Sweep));
     change.disruptions.extend((!groups.is_empty()).then_some(Disruption::Remove));
     change
 }
 
 impl HalfChange {
-    fn begin(observed: &Observed, half: Half, is_replacing: bool) -> HalfChange {
+    fn begin(observed: &Observed, half: Half, needs_mark: bool) -> HalfChange {
         let unclaimed =
             observed.groups_of(half).filter(|group| group.owner() != Some(&observed.owner) || group.pair().is_none());
         let claims = unclaimed.map(|group| Step::Claim { group: group.name.clone() });
-        let unmarked = observed.serving(half).filter(|current| is_replacing && !current.is_unfinished());
+        let unmarked = observed.serving(half).filter(|current| needs_mark && !current.is_unfinished());
         let mark = unmarked.map(|current| Step::Mark { group: current.name.clone() });
-        HalfChange { steps: claims.chain(mark).collect(), ..HalfChange::default() }
+        let has_spare = observed.spare_templates().filter_map(OwnName::of).any(|name| name.half() == Some(half));
+        let steps = claims.chain(has_spare.then_some(Step::Sweep)).chain(mark).collect();
+        HalfChange { steps, ..HalfChange::default() }
     }
 
     /// The step after which an edit of `desired_size` has had its effect.
@@ -251,13 +262,13 @@ impl HalfChange {
     }
 
     /// Settings go before a roll, so that it runs under the new `max_unavailable`.
-    fn update_in_place(&mut self, keeper: &Group, spec: &GroupSpec, is_replacing: bool) {
+    fn update_in_place(&mut self, keeper: &Group, spec: &GroupSpec, is_marked: bool) {
         let group = || keeper.name.clone();
         let (update, retags) = (reconfiguration(keeper, spec, keeper.size), !retagging(keeper, spec).is_empty());
         let refused = keeper.scaling_group.as_ref().is_some_and(|scaling| scaling.refusal.is_some());
         let delta = scaling_group_retagging(keeper, spec);
         // If the run stopped half way, its edits would otherwise pass for ignored drift, which the tags wait out.
-        if (update.is_some() || retags) && !delta.is_empty() && !refused && !is_replacing && !keeper.is_unfinished() {
+        if (update.is_some() || retags) && !delta.is_empty() && !refused && !is_marked && !keeper.is_unfinished() {
             self.steps.push(Step::Mark { group: group() });
         }
         if let Some(update) = update {

@@ -9,12 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use super::error::Result;
 use super::kubernetes::Kubernetes;
-use crate::domain::facts::{Cluster, Subnet};
+use crate::domain::facts::{Cluster, SecurityGroup, Subnet};
 use crate::domain::group::{Group, Issue};
 use crate::domain::instance::InstanceType;
+use crate::domain::own_template::{ListedTemplate, TemplateRequest};
+use crate::domain::release::Release;
 use crate::domain::scaling::{Attachments, ScalingReport};
 use crate::domain::tags::{Delta, Tags};
-use crate::domain::template::{Template, TemplateRef};
+use crate::domain::template::{Template, TemplateRef, TemplateVersion};
 use crate::domain::update::{SettingsUpdate, VersionUpdate};
 
 #[async_trait]
@@ -82,6 +84,19 @@ pub trait Cloud: Send + Sync {
     async fn instances(&self, scaling_group: &str) -> Result<Vec<Instance>>;
     async fn tag_instances(&self, ids: &[String], delta: &Delta) -> Result<()>;
 
+    /// Finds it if an earlier request has made it.
+    async fn create_template(&self, request: &TemplateRequest) -> Result<TemplateVersion>;
+    /// Those that any pair has made for a cluster.
+    async fn own_templates(&self, cluster: &str) -> Result<Vec<ListedTemplate>>;
+    /// Succeeds on one that is gone.
+    async fn delete_template(&self, id: &str) -> Result<()>;
+    async fn root_device(&self, image: &str) -> Result<String>;
+
+    /// What a parameter of Systems Manager says.
+    async fn release(&self, parameter: &str) -> Result<Option<Release>>;
+    /// Whether each subnet's way out is an internet gateway.
+    async fn public_subnets(&self, ids: &[String]) -> Result<BTreeMap<String, bool>>;
+    async fn security_groups(&self, ids: &[String]) -> Result<BTreeMap<String, SecurityGroup>>;
     async fn subnets(&self, ids: &[String]) -> Result<BTreeMap<String, Subnet>>;
     async fn instance_types(&self, names: &[String]) -> Result<BTreeMap<String, InstanceType>>;
     /// The zones that offer each type.

@@ -36,6 +36,42 @@ pub const KNOWN: [&str; 23] = [
     CUSTOM.0,
 ];
 
+/// The operating system, which decides how a node is set up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    Al2023,
+    Al2,
+    Bottlerocket,
+    Windows,
+}
+
+impl Family {
+    pub const ALL: [Family; 4] = [Family::Al2023, Family::Al2, Family::Bottlerocket, Family::Windows];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Family::Al2023 => "AL2023",
+            Family::Al2 => "Amazon Linux 2",
+            Family::Bottlerocket => "Bottlerocket",
+            Family::Windows => "Windows",
+        }
+    }
+
+    /// The device that it boots from.
+    pub fn root_device(self) -> &'static str {
+        if self == Family::Windows { WINDOWS_DEVICE } else { "/dev/xvda" }
+    }
+
+    /// The size of that volume in EKS's images, below which EC2 refuses to launch.
+    pub fn least_root_gib(self) -> u32 {
+        match self {
+            Family::Al2023 | Family::Al2 => 20,
+            Family::Bottlerocket => 2,
+            Family::Windows => 50,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AmiType<'a>(pub &'a str);
 
@@ -55,6 +91,17 @@ impl AmiType<'_> {
 
     pub fn is_known(self) -> bool {
         KNOWN.contains(&self.0)
+    }
+
+    /// `None` for a custom image, and for a family that EKS has added since this release.
+    pub fn family(self) -> Option<Family> {
+        match self.0.split('_').next()? {
+            "AL2023" => Some(Family::Al2023),
+            "AL2" => Some(Family::Al2),
+            "BOTTLEROCKET" => Some(Family::Bottlerocket),
+            "WINDOWS" => Some(Family::Windows),
+            _ => None,
+        }
     }
 
     pub fn is_al2(self) -> bool {

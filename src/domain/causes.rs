@@ -102,6 +102,13 @@ pub const CAUSES: &[Cause] = &[
          kubelet.kubernetes.io. Use a prefix of your own.",
     ),
     unjoined(
+        "a node block",
+        |group| group.launch.own_template().is_some(),
+        "Look at the node block first. A setup_script that never ends holds up the kubelet, and one that fails stops a \
+         Bottlerocket node. An image_id must be built like the half's ami_type, and for the cluster's version. The \
+         instance's console output shows which. Then check the subnets' routes and the node role.",
+    ),
+    unjoined(
         "a custom image",
         |group| group.launch.ami() == Some(ami::CUSTOM),
         "EKS adds no bootstrap to a custom image, so the launch template's user data must join the cluster. On AL2023 \

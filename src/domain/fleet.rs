@@ -7,6 +7,7 @@ use super::half::{Half, Halves};
 use super::known::Known;
 use super::observed::Observed;
 use super::shape::{NodeShape, node_shape};
+use super::template::Template;
 use super::version::Minor;
 
 pub struct Fleet<'a> {
@@ -42,6 +43,11 @@ impl<'a> Fleet<'a> {
 }
 
 impl Member<'_> {
+    /// Whether its nodes run on this very template version already, which shows that they can.
+    pub fn runs_on(&self, template: &Template) -> bool {
+        self.live.is_some_and(|group| group.launch.template.as_ref() == Some(&template.version))
+    }
+
     pub fn live_version(&self) -> Option<Minor> {
         Minor::parse(self.live?.launch.version.as_deref()?)
     }

@@ -126,7 +126,11 @@ impl Group {
 
     /// Whether a create is at work on it, or was killed.
     pub fn is_unrecorded(&self) -> bool {
-        self.tag(ownership::UNFINISHED_TAG).is_some_and(|work| Work::parse(work) != Work::Update)
+        matches!(self.work(), Some(Work::Create(_)))
+    }
+
+    pub fn work(&self) -> Option<Work> {
+        self.tag(ownership::UNFINISHED_TAG).map(Work::parse)
     }
 
     pub fn is_handing_over(&self) -> bool {

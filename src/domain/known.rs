@@ -22,11 +22,16 @@ pub enum Lookup {
     InstanceTypes,
     Offerings,
     Templates,
+    Routes,
+    SecurityGroups,
+    Releases,
 }
 
 impl Lookup {
-    pub const ALL: [Lookup; 6] =
-        [Lookup::Cluster, Lookup::Groups, Lookup::Subnets, Lookup::InstanceTypes, Lookup::Offerings, Lookup::Templates];
+    pub const ALL: [Lookup; 9] = {
+        use Lookup::*;
+        [Cluster, Groups, Subnets, InstanceTypes, Offerings, Templates, Routes, SecurityGroups, Releases]
+    };
 }
 
 /// Sets aside the answers that only the apply will bring, and turns the other gaps into `None`.

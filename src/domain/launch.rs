@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::ami::AmiType;
 use super::field::{Field, ListField, NumberField, TextField};
 use super::known::{CannotTell, Known};
+use super::node::NodeConfig;
+use super::own_template::OwnName;
+use super::release::{self, LATEST};
 use super::resolve::{Impact, Resolver};
 use super::template::{TemplateKey, TemplateRef, TemplateVersion};
 use super::version::Minor;
@@ -36,6 +39,21 @@ impl Launch {
     pub fn ami(&self) -> Option<AmiType<'_>> {
         self.ami_type.as_deref().map(AmiType)
     }
+
+    /// Where the newest release of its image is published.
+    pub fn newest_parameter(&self) -> Option<String> {
+        release::newest_parameter(self.ami()?, self.version.as_deref()?)
+    }
+
+    /// Where the date of its own release is, unless that is in its name.
+    pub fn dating_parameter(&self) -> Option<String> {
+        release::dating_parameter(self.ami()?, self.version.as_deref()?, self.release.as_deref()?)
+    }
+
+    /// The name of its template, if the provider made that for `node {}`.
+    pub fn own_template(&self) -> Option<OwnName<'_>> {
+        OwnName::of(self.template.as_ref()?)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +67,7 @@ pub struct LaunchConfig {
     pub disk_gib: NumberField,
     pub template: Field<Option<TemplateConfig>>,
     pub remote_access: Field<Option<RemoteAccess>>,
+    pub node: Field<Option<NodeConfig>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -81,6 +100,15 @@ impl LaunchConfig {
         Ok(Some(TemplateRef { key: template.key()?, version: template.version()?.to_owned() }))
     }
 
+    /// Whether `node {}` names an image.
+    pub fn has_own_image(&self) -> Known<bool> {
+        self.node.get()?.as_ref().map_or(Ok(false), |node| Ok(node.image.get()?.is_some()))
+    }
+
+    pub fn follows_latest(&self) -> bool {
+        self.release.text() == Ok(Some(LATEST))
+    }
+
     /// The version that is asked for, outright or through a release, and the argument that asks for it.
     pub fn version_asked(&self) -> Known<Option<(Minor, &TextField)>> {
         match self.version.text()? {
@@ -103,7 +131,15 @@ impl LaunchConfig {
             disk_gib,
             template,
             remote_access,
+            node,
         } = self;
+        resolver.known(node.get().map(drop), &node.origin, NewGroup, || ());
+        for (origin, value) in node.given().into_iter().flat_map(NodeConfig::values) {
+            resolver.known(value.map(drop), origin, NewGroup, || ());
+        }
+        if node.given().is_some() && template.given().is_some() {
+            resolver.invalid.push(format!("{} stands beside {}", node.origin, template.origin));
+        }
         resolver.known(self.template_key().map(drop), &template.origin, NewGroup, || ());
         if let Some(template) = template.given() {
             resolver.field(&template.version, Roll, &None);
@@ -116,7 +152,7 @@ impl LaunchConfig {
             instance_types: resolver.known(types, &instance_types.origin, NewGroup, || live.instance_types.clone()),
             ami_type: resolver.field(ami_type, NewGroup, &None),
             version: resolver.field(version, Roll, &None),
-            release: resolver.field(release, Roll, &None),
+            release: resolver.field(release, Roll, &None).filter(|release| release != LATEST),
             disk_gib: resolver.count(disk_gib, NewGroup, live.disk_gib),
             template: None,
             remote_access: resolver.field(remote_access, NewGroup, &live.remote_access),

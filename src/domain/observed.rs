@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::group::Group;
 use super::half::{Half, Halves};
+use super::own_template::{ListedTemplate, OwnName};
+use super::template::TemplateVersion;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -14,6 +16,9 @@ pub struct Observed {
     /// The group that state gives for each half.
     pub named: Halves<Option<String>>,
     pub groups: Vec<Group>,
+    /// The launch templates that the provider has made for them, in use or not.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub templates: Vec<TemplateVersion>,
     /// The names of all the cluster's groups, whoever owns them.
     #[serde(skip)]
     pub taken: Vec<String>,
@@ -42,14 +47,15 @@ impl Observed {
         self.named.values().flatten().any(|name| *name == group.name)
     }
 
-    /// Groups that state does not name, or whose work did not end. `has` tells the halves that state has.
+    /// Groups that state does not name or whose work did not end, and the ids of spare templates.
+    /// `has` tells the halves that state has.
     pub fn unfinished(&self, has: impl Fn(Half) -> bool) -> Vec<&str> {
         let is_current = |group: &Group| {
             let current = group.half.filter(|half| has(*half)).and_then(|half| self.current(half));
             current.is_some_and(|current| current.name == group.name)
         };
         let unfinished = self.groups.iter().filter(|group| group.is_unfinished() || !is_current(group));
-        unfinished.map(|group| group.name.as_str()).collect()
+        unfinished.map(|group| group.name.as_str()).chain(self.spare_templates().map(|it| it.id.as_str())).collect()
     }
 
     /// Whether a group is ours to change. Without our id, it must be the very group that we imported
@@ -73,6 +79,11 @@ impl Observed {
                 group.launch.instance_types = last.launch.instance_types.clone();
             }
         }
+        if let Some(template) = &group.launch.template
+            && group.launch.own_template().is_some_and(|name| name.group == group.name)
+        {
+            self.record_template(template.clone());
+        }
         self.forget(&group.name);
         let position = self.groups.partition_point(|other| other.name < group.name);
         self.groups.insert(position, group);
@@ -81,6 +92,36 @@ impl Observed {
 
     pub fn forget(&mut self, name: &str) {
         self.groups.retain(|group| group.name != name);
+    }
+
+    pub fn record_template(&mut self, template: TemplateVersion) {
+        if !self.templates.iter().any(|known| known.id == template.id) {
+            self.templates.push(template);
+        }
+    }
+
+    /// Those that no group uses.
+    pub fn spare_templates(&self) -> impl Iterator<Item = &TemplateVersion> {
+        let used = || self.groups.iter().filter_map(|group| group.launch.template.as_ref());
+        self.templates.iter().filter(move |template| !used().any(|it| it.id == template.id))
+    }
+
+    /// Takes in the cluster's templates: our own, and those that a killed create of a pair whose name we hold has left.
+    pub fn record_listing(&mut self, listed: &[ListedTemplate]) {
+        self.templates.retain(|known| listed.iter().any(|it| it.version.id == known.id));
+        for template in listed {
+            let Some(name) = OwnName::of(&template.version) else { continue };
+            let holds_name = self.groups.iter().any(|group| group.pair() == Some(&template.pair));
+            let serves_another = self.taken.iter().any(|it| it == name.group) && self.group(name.group).is_none();
+            if template.owner == self.owner || (holds_name && !serves_another) {
+                self.record_template(template.version.clone());
+            }
+        }
+    }
+
+    /// Whether there is nothing left to destroy.
+    pub fn is_empty(&self) -> bool {
+        self.groups.is_empty() && self.templates.is_empty()
     }
 
     /// Lets state name the groups that now stand for the halves.

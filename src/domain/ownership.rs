@@ -5,6 +5,8 @@ use super::half::Half;
 pub const TAG_PREFIX: &str = "eksspot:";
 /// The pair's `name`.
 pub const PAIR_TAG: &str = "eksspot:pair";
+/// On a launch template, which nothing else ties to a cluster.
+pub const CLUSTER_TAG: &str = "eksspot:cluster";
 /// The id that state holds too.
 pub const OWNER_TAG: &str = "eksspot:owner";
 /// Present while work on the group is under way. Its value is a [`Work`].

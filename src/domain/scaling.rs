@@ -37,6 +37,8 @@ pub struct ScalingReport {
     pub attachments: Attachments,
     /// What somebody has set on it that a new group would lack, in words.
     pub customs: Vec<String>,
+    /// Whether it was made through EKS or not.
+    pub has_warm_pool: bool,
 }
 
 /// An instance that is not on its way out.

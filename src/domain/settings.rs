@@ -9,6 +9,7 @@ use super::known::{CannotTell, Known};
 use super::resolve::{Impact, Resolver};
 use super::tags::keep_unplanned_entries;
 use super::taint::{Effect, Taint};
+use super::warm_pool::{WarmPool, WarmPoolConfig};
 
 /// Kept in private state, so a new field needs a default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,6 +22,7 @@ pub struct Settings {
     pub update: UpdatePolicy,
     /// `None` while repair is off.
     pub repair: Option<Repair>,
+    pub warm_pool: Option<WarmPool>,
 }
 
 impl Settings {
@@ -31,7 +33,7 @@ impl Settings {
                 *wanted = now.clone();
             }
         }
-        let Settings { min_size, max_size, labels, taints, update, repair } = self;
+        let Settings { min_size, max_size, labels, taints, update, repair, warm_pool } = self;
         let bounds = (*min_size, *max_size);
         keep(min_size, &at_plan.min_size, &now.min_size);
         keep(max_size, &at_plan.max_size, &now.max_size);
@@ -42,6 +44,7 @@ impl Settings {
         keep(taints, &at_plan.taints, &now.taints);
         keep(update, &at_plan.update, &now.update);
         keep(repair, &at_plan.repair, &now.repair);
+        keep(warm_pool, &at_plan.warm_pool, &now.warm_pool);
     }
 }
 
@@ -120,6 +123,7 @@ pub struct SettingsConfig {
     pub max_unavailable: LimitConfig,
     pub update_strategy: TextField,
     pub repair: Field<Option<RepairConfig>>,
+    pub warm_pool: Field<Option<WarmPoolConfig>>,
 }
 
 /// As written, valid or not.
@@ -198,7 +202,18 @@ impl SettingsConfig {
 
     pub fn resolve(&self, resolver: &mut Resolver, live: &Settings) -> Settings {
         use Impact::{EndsPods, InPlace};
-        let SettingsConfig { min_size, max_size, labels, taints, max_unavailable, update_strategy: _, repair } = self;
+        let SettingsConfig {
+            min_size,
+            max_size,
+            labels,
+            taints,
+            max_unavailable,
+            update_strategy: _,
+            repair,
+            warm_pool,
+        } = self;
+        // Without a block, a pool that somebody else has made is left alone.
+        let pool = warm_pool.get().and_then(|it| it.as_ref().map_or(Ok(live.warm_pool.clone()), WarmPoolConfig::pool));
         let taint_set = self.taints().map(BTreeSet::from_iter);
         Settings {
             min_size: resolver.count(min_size, InPlace, Some(live.min_size)).unwrap_or(0),
@@ -208,6 +223,7 @@ impl SettingsConfig {
             update: resolver
                 .known(self.update_policy(), &max_unavailable.nodes.origin, InPlace, || live.update.clone()),
             repair: resolver.known(self.repair(), &repair.origin, InPlace, || live.repair.clone()),
+            warm_pool: resolver.known(pool, &warm_pool.origin, InPlace, || live.warm_pool.clone()),
         }
     }
 }

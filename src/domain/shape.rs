@@ -10,6 +10,7 @@ use super::half::{CAPACITY_TYPE_LABEL, Half};
 use super::instance::{Accelerator, InstanceType};
 use super::known::{CannotTell, Known, Lookup, unless_unknown};
 use super::launch::{Launch, LaunchConfig};
+use super::node::NodeConfig;
 use super::taint::Taint;
 use super::template::Template;
 
@@ -19,7 +20,10 @@ pub struct NodeShape<'a> {
     /// What the group's launch template holds, or `None` if it has no template.
     pub template: Known<Option<&'a Template>>,
     pub hardware: Hardware<'a>,
+    /// For an image in `node {}`, the one that it is built like.
     pub ami_type: Known<AmiType<'a>>,
+    node: Known<Option<&'a NodeConfig>>,
+    has_own_image: Known<bool>,
     /// Of the volume that pods use.
     pub disk_gib: Known<u32>,
     /// The `max_pods` argument.
@@ -66,6 +70,8 @@ pub fn node_shape<'a>(config: &'a GroupConfig, live: Known<Option<&'a Launch>>, 
         template,
         hardware,
         ami_type,
+        node: launch.node.get().map(Option::as_ref),
+        has_own_image: launch.has_own_image(),
         disk_gib: disk_gib(launch, template, ami_type),
         max_pods: config.max_pods.count(),
         labels,
@@ -118,7 +124,8 @@ fn ami_type<'a>(
     if let Some(written) = launch.ami_type.text()? {
         return Ok(AmiType(written));
     }
-    let live = live?;
+    // The live group of a custom image does not say what it is built like, so nothing carries over to one.
+    let live = if launch.has_own_image()? { None } else { live? };
     if let Err(unread) = template {
         // An apply stops at a version that adds or drops the image, so the template in use keeps its kind.
         let key = launch.template_key()?;
@@ -180,11 +187,19 @@ fn disk_gib(launch: &LaunchConfig, template: Known<Option<&Template>>, ami_type:
     given.map_or_else(|| ami_type.map(AmiType::default_disk_gib), Ok)
 }
 
-impl NodeShape<'_> {
+impl<'a> NodeShape<'a> {
+    /// As EKS reports it.
+    pub fn reported_ami_type(&self) -> Known<AmiType<'a>> {
+        if self.has_own_image? { Ok(ami::CUSTOM) } else { self.ami_type }
+    }
+
     pub fn pod_limit_source(&self) -> Known<PodLimitSource> {
         Ok(if self.max_pods?.is_some() {
             PodLimitSource::Argument
-        } else if self.template?.is_some_and(|template| template.has_image || template.sets_max_pods) {
+        } else if self.template?.is_some_and(|template| template.has_image || template.sets_max_pods)
+            || self.has_own_image?
+            || self.node?.map_or(Ok(false), NodeConfig::sets_max_pods)?
+        {
             PodLimitSource::Template
         } else {
             PodLimitSource::Eks
@@ -195,7 +210,10 @@ impl NodeShape<'_> {
     pub fn pod_limit(&self) -> Known<u32> {
         match self.max_pods? {
             Some(limit) => Ok(limit),
-            None => self.ami_type.and_then(|ami_type| self.hardware.least(|it| ami_type.pod_limit(it))),
+            None => {
+                let ami_type = if self.ami_type?.is_windows() { self.ami_type? } else { self.reported_ami_type()? };
+                self.hardware.least(|it| ami_type.pod_limit(it))
+            }
         }
     }
 

@@ -1,9 +1,11 @@
 //! Launch templates.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+
+use super::user_data_form::UserDataForm;
 
 /// A template and version as the configuration names them.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -63,4 +65,29 @@ pub struct Template {
     pub sets_max_pods: bool,
     /// The settings in it that EKS refuses, in words.
     pub barred: Vec<String>,
+    /// Only the rules ask for the rest, and they look it up afresh.
+    #[serde(skip)]
+    pub user_data: UserDataForm,
+    #[serde(skip)]
+    pub security_groups: BTreeSet<String>,
+    #[serde(skip)]
+    pub features: BTreeSet<Feature>,
+}
+
+/// A setting that does harm in a managed group, or in some.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Feature {
+    NoMetadataEndpoint,
+    MetadataTags,
+    /// As `xvda` for `/dev/xvda`.
+    DeviceWithoutPath,
+    KeptVolumes,
+    SeveralInterfaces,
+    PublicAddress,
+    NoPublicAddress,
+    FixedZone,
+    ResourceNames,
+    SpotRequestTags,
+    CapacityReservation,
+    CpuCredits,
 }

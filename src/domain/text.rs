@@ -2,6 +2,8 @@
 
 use std::fmt::{Display, Write};
 
+use sha2::{Digest, Sha256};
+
 /// An HCL string literal that evaluates to exactly `text`, with anything invisible spelt out.
 pub fn quote(text: &str) -> String {
     let mut literal = String::from('"');
@@ -37,6 +39,11 @@ pub fn abridged(all: impl IntoIterator<Item = String>, most: usize) -> Vec<Strin
     let mut shown: Vec<String> = all.by_ref().take(most).collect();
     shown.extend(Some(all.count()).filter(|rest| *rest > 0).map(|rest| format!("and {rest} more")));
     shown
+}
+
+/// The first `digits` hexadecimal digits of a hash.
+pub fn digest(text: &str, digits: usize) -> String {
+    Sha256::digest(text)[..digits / 2].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Indents lines, which also stops the CLI from wrapping them.

@@ -13,6 +13,7 @@ use super::round::Hold;
 use super::timers::{PATIENCE, RETRY, Timers};
 use crate::domain::taint::Taint;
 use crate::domain::text::counted;
+use crate::workloads::Host;
 use crate::workloads::live::{LivePod, Move, Node, Snapshot};
 
 /// How long a drain that must end in any case goes on without moving a pod.
@@ -216,7 +217,7 @@ impl Drain {
     }
 
     /// A DaemonSet, such as an ingress, that serves on the old nodes and not yet on any new one.
-    fn awaited_daemon(&self, index: &Index) -> Option<String> {
+    fn awaited_daemon(&mut self, index: &Index) -> Option<String> {
         self.order.receiver.as_ref().filter(|it| it.is_successor && self.order.mode == Mode::Careful)?;
         let daemons = |is_among: &dyn Fn(&Node) -> bool| -> Vec<&LivePod> {
             let pods = index.snapshot.pods.iter().map(Arc::as_ref);
@@ -224,7 +225,19 @@ impl Drain {
         };
         let (old, new) = (daemons(&|node| self.order.closes(node)), daemons(&|node| self.order.receives(node)));
         let serves = |pods: &[&LivePod], like: &LivePod| pods.iter().any(|it| it.is_ready && it.owner == like.owner);
-        let pod = new.iter().find(|pod| !pod.is_ready && !serves(&new, pod) && serves(&old, pod))?;
+        let starting = new.iter().copied().find(|pod| !pod.is_ready && !serves(&new, pod) && serves(&old, pod));
+        // Its controller may not have got to the new nodes yet. Its pod selects its own node by name.
+        let is_due = |pod: &&LivePod| {
+            let (name, mut nodes) = (pod.node.as_deref().unwrap_or_default(), index.snapshot.nodes.iter());
+            pod.is_ready
+                && !new.iter().any(|it| it.owner == pod.owner)
+                && nodes.find(|node| self.order.receives(node)).is_some_and(|node| {
+                    Host::real(name, &node.labels, &node.taints, &node.allocatable).runs_daemon(&pod.spec)
+                })
+        };
+        let due = index.daemons(|node| self.order.closes(node)).map(Arc::as_ref).find(is_due);
+        let pod =
+            starting.or(due.filter(|_| self.residents.is_none() && self.timers.age("daemons".into()) < PATIENCE))?;
         let trouble = pod.trouble.as_ref().map(|trouble| format!(": {trouble}")).unwrap_or_default();
         Some(format!("waiting for {} to be Ready on a new node{trouble}", index.name(pod)))
     }

@@ -40,10 +40,22 @@ impl Engine {
             Some(step) => self.checked_order(agenda, half, step, None).await?,
             None => None,
         };
-        let (Some(predecessor), Some(receiver)) = (predecessor, order.and_then(|order| order.receiver)) else {
-            return self.start(spec, request, predecessor).await;
+        let template = self.make_template(spec, name, old.as_ref()).await?;
+        request.launch.template = template.clone().or(request.launch.template);
+        let started = match predecessor.zip(order.and_then(|order| order.receiver)) {
+            Some((predecessor, receiver)) => self.start_successor(spec, request, predecessor, receiver.size).await,
+            None => self.start(spec, request, predecessor).await,
         };
-        request.size = receiver.size;
+        if let Some(template) = template.filter(|_| started.is_err()) {
+            self.take_back_template(half, &template).await;
+        }
+        started
+    }
+
+    /// One that pods will move to, and whose nodes are shielded as they come.
+    async fn start_successor(&self, spec: &GroupSpec, mut request: Group, predecessor: &str, size: u32) -> Attempt {
+        let (half, name) = (spec.half, &request.name.clone());
+        request.size = size;
         request.tags.insert(HANDOVER_TAG.to_owned(), "true".to_owned());
         self.set_tag(half, predecessor, HANDOVER_TAG, "true").await?;
         let both = [predecessor, name];
@@ -145,8 +157,8 @@ impl Engine {
         let mut accepted = None;
         if request.is_unrecorded() {
             let first = async {
-                accepted = Some(self.ask_for(half, request).await?);
-                self.give_way_to_rival(half, &request.name).await
+                let ours = accepted.insert(self.ask_for(half, request).await?);
+                self.give_way_to_rival(half, ours).await
             };
             self.first_request.get_or_init(|| first).await.clone()?;
         }
@@ -154,16 +166,24 @@ impl Engine {
             Some(accepted) => accepted,
             None => self.ask_for(half, request).await?,
         };
+        self.once_visible(&accepted, || self.when_idle(half, &request.name)).await
+    }
+
+    /// What `look` finds of a group that EKS has accepted, and may not show at once.
+    pub(super) async fn once_visible<F>(&self, accepted: &Group, look: impl Fn() -> F) -> Attempt<Group>
+    where
+        F: Future<Output = Attempt<Option<Group>>>,
+    {
         let mut backoff = Backoff::new();
         for _ in 0..LOOKS_UNTIL_VISIBLE {
             self.ledger().observed.record(accepted.clone());
-            self.ledger().described_at.remove(&request.name);
-            if let Some(group) = self.when_idle(half, &request.name).await? {
+            self.ledger().described_at.remove(&accepted.name);
+            if let Some(group) = look().await? {
                 return Ok(group);
             }
             backoff.pause().await;
         }
-        Err(failure::vanished(&request.name))
+        Err(failure::vanished(&accepted.name))
     }
 
     async fn ask_for(&self, half: Half, request: &Group) -> Attempt<Group> {
@@ -177,10 +197,19 @@ impl Engine {
             };
             in_doubt.store(doubted_before || error.is_in_doubt(), Ordering::Relaxed);
             // If the name is taken by us, the answer to an earlier request was lost.
-            if error.kind == ErrorKind::Conflict
-                && let Some(ours) = self.describe(half, name).await?
-            {
-                break ours;
+            if error.kind == ErrorKind::Conflict {
+                match self.holder_that_gives_way(half, request).await? {
+                    Some(Status::Deleting) => {
+                        backoff.pause().await;
+                        continue;
+                    }
+                    Some(_) => {}
+                    None => {
+                        if let Some(ours) = self.describe(half, name).await? {
+                            break ours;
+                        }
+                    }
+                }
             }
             self.retry(half, &mut backoff, &format!("create node group {name}"), error).await?;
         };

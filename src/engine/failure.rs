@@ -28,7 +28,11 @@ impl Notice {
     }
 
     pub fn of_call(doing: impl std::fmt::Display, error: &CloudError) -> Notice {
-        Notice::new(format!("Cannot {doing}"), error.explained())
+        Notice::cannot(doing, error.explained())
+    }
+
+    pub fn cannot(doing: impl std::fmt::Display, why: String) -> Notice {
+        Notice::new(format!("Cannot {doing}"), why)
     }
 }
 
@@ -130,6 +134,13 @@ pub fn name_taken(name: &str, groups: &[Group]) -> Notice {
     Notice::new(
         format!("Another pair is named {name}"),
         format!("Its groups are {names}, and nothing was changed. Choose another name."),
+    )
+}
+
+pub fn templates_remain(ids: &str) -> Notice {
+    Notice::new(
+        "The pair's launch templates were not deleted",
+        format!("Its groups are gone, and state keeps {ids}. Clear what the warning names, then run again."),
     )
 }
 

@@ -13,6 +13,7 @@ use tokio::sync::Semaphore;
 use super::memo::Memo;
 use crate::cloud::{Cloud, Result};
 use crate::domain::group::Group;
+use crate::domain::own_template::ListedTemplate;
 use crate::domain::ownership::GroupName;
 use crate::domain::scaling::ScalingReport;
 
@@ -29,6 +30,7 @@ pub struct GroupCache {
     /// By cluster and name.
     groups: Memo<(String, String), Group>,
     scaling_reports: Memo<String, ScalingReport>,
+    own_templates: Memo<String, Vec<ListedTemplate>>,
     refreshes: AtomicUsize,
     read_ahead: Mutex<BTreeSet<String>>,
     ahead_permits: Semaphore,
@@ -41,6 +43,7 @@ impl GroupCache {
             names: Memo::default(),
             groups: Memo::default(),
             scaling_reports: Memo::default(),
+            own_templates: Memo::default(),
             refreshes: AtomicUsize::new(0),
             read_ahead: Mutex::default(),
             ahead_permits: Semaphore::new(AHEAD_BATCHES),
@@ -53,6 +56,12 @@ impl GroupCache {
             .names
             .get_one(cluster.to_owned(), |cluster| async move { cloud.group_names(&cluster).await.map(Some) });
         Ok(names.await?.unwrap_or_default())
+    }
+
+    pub(super) async fn own_templates(&self, cluster: &str) -> Result<Vec<ListedTemplate>> {
+        let cloud = self.cloud.clone();
+        let list = |cluster: String| async move { cloud.own_templates(&cluster).await.map(Some) };
+        Ok(self.own_templates.get_one(cluster.to_owned(), list).await?.unwrap_or_default())
     }
 
     pub async fn group(&self, cluster: &str, name: &str) -> Result<Option<Group>> {

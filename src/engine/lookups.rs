@@ -12,26 +12,35 @@ use super::group_cache::{CONCURRENT_DESCRIBES, GroupCache};
 use super::memo::{Answers, Memo};
 use crate::cloud::{Cloud, CloudError, ErrorKind, Result};
 use crate::domain::config::GroupConfig;
-use crate::domain::facts::{Cluster, Facts, Subnet};
+use crate::domain::facts::{Cluster, Facts, SecurityGroup, Subnet};
 use crate::domain::group::Group;
 use crate::domain::instance::InstanceType;
 use crate::domain::known::Lookup;
+use crate::domain::observed::Observed;
 use crate::domain::ownership::GroupName;
+use crate::domain::release::Release;
 use crate::domain::template::{Template, TemplateRef};
 
 /// A plan does without a look-up that takes longer. Throttling may hold one up for much of that.
 const DEADLINE: Duration = Duration::from_secs(45);
+
+const GET_PARAMETER: &str = "ssm:GetParameter";
 
 pub struct Lookups {
     cloud: Arc<dyn Cloud>,
     groups: Arc<GroupCache>,
     /// Once credentials are found missing, no other look-up waits to find the same.
     locked_out: OnceLock<CloudError>,
+    /// A private network may well have no endpoint for Systems Manager alone.
+    cut_off_from_ssm: OnceLock<CloudError>,
     clusters: Memo<String, Cluster>,
     subnets: Memo<String, Subnet>,
     instance_types: Memo<String, InstanceType>,
     offerings: Memo<String, BTreeSet<String>>,
     templates: Memo<TemplateRef, Template>,
+    public_subnets: Memo<String, bool>,
+    security_groups: Memo<String, SecurityGroup>,
+    releases: Memo<String, Release>,
 }
 
 /// The facts that could be had, and why the others could not.
@@ -53,25 +62,39 @@ impl Lookups {
             cloud,
             groups,
             locked_out: OnceLock::new(),
+            cut_off_from_ssm: OnceLock::new(),
             clusters: Memo::default(),
             subnets: Memo::default(),
             instance_types: Memo::default(),
             offerings: Memo::default(),
             templates: Memo::default(),
+            public_subnets: Memo::default(),
+            security_groups: Memo::default(),
+            releases: Memo::default(),
         }
     }
 
-    /// What the rules can use about groups of one cluster, in one round. A type inside a template takes a second.
-    pub async fn gather(&self, configs: &[&GroupConfig]) -> Gathered {
+    /// What the rules can use about groups of one cluster, in one round. What a template names takes a second.
+    pub async fn gather(&self, configs: &[&GroupConfig], observed: Option<&Observed>) -> Gathered {
         let launches = || configs.iter().map(|config| &config.launch);
-        let subnet_ids = launches().flat_map(|launch| launch.subnets.value.iter().flatten()).cloned().collect();
+        let subnet_ids: BTreeSet<String> =
+            launches().flat_map(|launch| launch.subnets.value.iter().flatten()).cloned().collect();
         let names =
             launches().flat_map(|launch| launch.instance_types.known()).map(|(name, _)| name.to_owned()).collect();
         let templates = launches().filter_map(|launch| launch.template_ref().ok()?).collect();
         let cluster_name = configs.first().and_then(|config| config.cluster.get().ok()).filter(|name| !name.is_empty());
 
+        let live =
+            || observed.into_iter().flat_map(|it| &it.groups).filter(|it| it.status.is_viable()).map(|it| &it.launch);
+        let untried =
+            subnet_ids.iter().filter(|id| !live().any(|launch| launch.subnets.contains(*id))).cloned().collect();
+        let parameters =
+            live().flat_map(|launch| [launch.newest_parameter(), launch.dating_parameter()]).flatten().collect();
+
         let mut gathered = Gathered::default();
-        let (cluster, subnets, templates, ()) = tokio::join!(
+        let (public_subnets, releases, cluster, subnets, templates, ()) = tokio::join!(
+            self.bounded("ec2:DescribeRouteTables", self.public_subnets(untried)),
+            self.bounded(GET_PARAMETER, self.releases(parameters)),
             self.bounded("eks:DescribeCluster", self.cluster(cluster_name)),
             self.bounded("ec2:DescribeSubnets", self.subnets(subnet_ids)),
             self.bounded("ec2:DescribeLaunchTemplateVersions", self.templates(templates)),
@@ -80,9 +103,22 @@ impl Lookups {
         gathered.facts.cluster = gathered.take(Lookup::Cluster, cluster);
         gathered.facts.subnets = gathered.take(Lookup::Subnets, subnets);
         gathered.facts.templates = gathered.take(Lookup::Templates, templates);
+        gathered.facts.public_subnets = gathered.take(Lookup::Routes, public_subnets);
+        gathered.facts.releases = gathered.take(Lookup::Releases, releases);
         let in_templates =
             gathered.facts.templates.values().flatten().filter_map(|it| it.instance_type.clone()).collect();
-        self.gather_types(in_templates, &mut gathered).await;
+        let mut group_ids: BTreeSet<String> =
+            gathered.facts.templates.values().flatten().flat_map(|it| it.security_groups.clone()).collect();
+        if !group_ids.is_empty() {
+            group_ids.extend(gathered.facts.cluster.iter().flat_map(Cluster::security_groups).cloned());
+        }
+        let nodes = launches().filter_map(|launch| launch.node.given());
+        group_ids.extend(nodes.flat_map(|node| node.security_groups.value.iter().flatten()).cloned());
+        let (security_groups, ()) = tokio::join!(
+            self.bounded("ec2:DescribeSecurityGroups", self.security_groups(group_ids)),
+            self.gather_types(in_templates, &mut gathered),
+        );
+        gathered.facts.security_groups = gathered.take(Lookup::SecurityGroups, security_groups);
         gathered
     }
 
@@ -125,16 +161,20 @@ impl Lookups {
     }
 
     pub async fn bounded<T>(&self, action: &'static str, lookup: impl Future<Output = Result<T>>) -> Result<T> {
-        if let Some(error) = self.locked_out.get() {
+        let cut_off = if action == GET_PARAMETER { &self.cut_off_from_ssm } else { &self.locked_out };
+        if let Some(error) = self.locked_out.get().or(cut_off.get()) {
             return Err(error.clone());
         }
         let late = |_| {
             CloudError::new(ErrorKind::Unreachable, action, format!("no answer within {} seconds", DEADLINE.as_secs()))
         };
         timeout(DEADLINE, lookup).await.map_err(late).flatten().inspect_err(|error| {
-            if matches!(error.kind, ErrorKind::NoCredentials | ErrorKind::BadCredentials | ErrorKind::Unreachable) {
-                let _ = self.locked_out.set(error.clone());
-            }
+            let lock = match error.kind {
+                ErrorKind::Unreachable => cut_off,
+                ErrorKind::NoCredentials | ErrorKind::BadCredentials => &self.locked_out,
+                _ => return,
+            };
+            lock.get_or_init(|| error.clone());
         })
     }
 
@@ -161,6 +201,25 @@ impl Lookups {
     pub async fn offerings(&self, names: BTreeSet<String>) -> Result<Answers<String, BTreeSet<String>>> {
         let cloud = self.cloud.clone();
         self.offerings.get(names, |names| async move { cloud.offerings(&names).await }).await
+    }
+
+    async fn public_subnets(&self, ids: BTreeSet<String>) -> Result<Answers<String, bool>> {
+        let cloud = self.cloud.clone();
+        self.public_subnets.get(ids, |ids| async move { cloud.public_subnets(&ids).await }).await
+    }
+
+    async fn security_groups(&self, ids: BTreeSet<String>) -> Result<Answers<String, SecurityGroup>> {
+        let cloud = self.cloud.clone();
+        self.security_groups.get(ids, |ids| async move { cloud.security_groups(&ids).await }).await
+    }
+
+    pub async fn releases(&self, parameters: BTreeSet<String>) -> Result<Answers<String, Release>> {
+        let one = |parameter: String| async move {
+            let cloud = self.cloud.clone();
+            let release = self.releases.get_one(parameter.clone(), |name| async move { cloud.release(&name).await });
+            Ok((parameter, release.await?))
+        };
+        Ok(try_join_all(parameters.into_iter().map(one)).await?.into_iter().collect())
     }
 
     pub async fn templates(&self, templates: BTreeSet<TemplateRef>) -> Result<Answers<TemplateRef, Template>> {

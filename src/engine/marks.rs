@@ -60,6 +60,7 @@ impl Engine {
 
     pub(super) async fn finish(&self, half: Half, name: &str) -> Attempt {
         self.reopen_group(half, name).await?;
+        self.sweep(half).await?;
         self.unmark(half, name).await
     }
 

@@ -18,6 +18,7 @@ mod rivals;
 mod run;
 mod shrink;
 mod tag;
+mod templates;
 mod update;
 mod wait;
 

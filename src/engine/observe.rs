@@ -54,12 +54,28 @@ pub async fn observe(
         }
         observed.record(group);
     }
+    if may_have_loose_templates(&observed) {
+        match cache.own_templates(&last.cluster).await {
+            Ok(listed) => observed.record_listing(&listed),
+            // A pair without `node {}` needs neither the right to list them nor a route to EC2.
+            Err(error) if error.is_refusal() => {}
+            Err(error) if error.kind == ErrorKind::Unreachable && observed.templates.is_empty() => {}
+            Err(error) => return Err(error),
+        }
+    }
     let scaling = scaling_group_names(&observed);
     if reports.is_ok() && scaling.iter().any(|name| !known_scaling.contains(name)) {
         reports = cache.scaling_reports(&scaling).await;
     }
     observed.groups.iter_mut().for_each(|group| take_report(group, &reports, ignored));
     Ok((observed, reports.err()))
+}
+
+/// A run marks a group before it makes a template, whatever the configuration of the run that follows it.
+fn may_have_loose_templates(observed: &Observed) -> bool {
+    observed.groups.is_empty()
+        || observed.spare_templates().next().is_some()
+        || observed.groups.iter().any(Group::is_unfinished)
 }
 
 /// The groups tagged as one pair, whoever owns them. `everywhere` also looks at those named for other pairs.
@@ -168,7 +184,9 @@ impl Engine {
 
     /// Two pairs of one name could no longer be told apart by an import.
     pub(super) async fn check_name_is_free(&self, name: &str) -> Attempt {
-        if self.ledger().observed.name == name {
+        let holds_it =
+            |observed: &Observed| observed.name == name && observed.groups.iter().all(|it| it.pair().is_some());
+        if holds_it(&self.ledger().observed) {
             return Ok(());
         }
         let (mut groups, _) = self.groups_tagged(name).await?;

@@ -98,20 +98,31 @@ impl Engine {
     /// After our first group was accepted. A rival whose first group has another name has not met ours.
     ///
     /// If each sees the other, the later name gives way at once, and the earlier waits to see that happen.
-    pub(super) async fn give_way_to_rival(&self, half: Half, ours: &str) -> Attempt {
+    pub(super) async fn give_way_to_rival(&self, half: Half, ours: &Group) -> Attempt {
         let (mut backoff, began) = (Backoff::new(), Instant::now());
         loop {
             let rivals = self.rivals().await?;
             if rivals.is_empty() {
                 return Ok(());
             }
-            let may_give_way = |rival: &Group| rival.is_unrecorded() && rival.name.as_str() > ours;
+            let may_give_way = |rival: &Group| rival.is_unrecorded() && rival.name > ours.name;
             if !rivals.iter().all(may_give_way) || began.elapsed() > HEARTBEAT {
-                self.delete(half, ours).await?;
+                self.once_visible(ours, || self.describe(half, &ours.name)).await?;
+                self.delete(half, &ours.name).await?;
                 return Err(failure::create_under_way(&self.ledger().observed.name, &rivals));
             }
             backoff.pause().await;
         }
+    }
+
+    /// The status of a rival's first group, if that holds the name of our second. Having seen our first, it will go.
+    pub(super) async fn holder_that_gives_way(&self, half: Half, request: &Group) -> Attempt<Option<Status>> {
+        if !request.is_unrecorded() || !self.first_request.initialized() {
+            return Ok(None);
+        }
+        let describing = || self.dependencies.cloud.group(&self.cluster, &request.name);
+        let holder = self.persist(half, &format!("read node group {}", request.name), describing).await?;
+        Ok(holder.filter(|it| it.is_unrecorded() && !self.ledger().observed.owns(it)).map(|it| it.status))
     }
 
     /// Other owners' groups of a pair with our name.

@@ -11,6 +11,7 @@ use super::failure::{self, Attempt, Deadline, Notice, degraded};
 use super::job::{Agenda, Job, Operation, Outcome};
 use crate::change::{self, Disruption, Lane, Step};
 use crate::domain::half::{Half, Halves};
+use crate::domain::own_template::{OwnName, owner_digest};
 use crate::domain::ownership::UNFINISHED_TAG;
 use crate::domain::text::join;
 use crate::panics;
@@ -28,7 +29,9 @@ impl Engine {
             // Groups that it looked at and never took are not this state's to record, or later to destroy.
             let owner = self.ledger().observed.owner.clone();
             if !self.ledger().observed.groups.iter().any(|group| group.owner() == Some(&owner)) {
-                self.ledger().observed.groups.clear();
+                let (observed, ours) = (&mut self.ledger().observed, owner_digest(&owner));
+                observed.groups.clear();
+                observed.templates.retain(|template| OwnName::of(template).is_some_and(|name| name.owner == ours));
             }
             let _ = timeout(LAST_PATCHES, self.mark_as_recorded()).await;
         }
@@ -47,7 +50,10 @@ impl Engine {
             for (half, group) in doomed {
                 self.bounded(half, Deadline::Delete, self.delete(half, &group)).await?;
             }
-            Ok(())
+            self.bounded(Half::Spot, Deadline::Delete, self.sweep(Half::Spot)).await?;
+            // The resource must stay for as long as something of it does.
+            let left = join(self.ledger().observed.templates.iter().map(|template| &template.id));
+            if left.is_empty() { Ok(()) } else { Err(failure::templates_remain(&left)) }
         };
         self.supervise(work).await;
         self.into_outcome()
@@ -170,7 +176,13 @@ impl Engine {
             Step::TagScalingGroup { group } => self.tag_scaling_group(spec(), group).await,
             Step::Drain { group, successor } => self.drain(agenda, half, step, group, successor.as_deref()).await,
             Step::Delete { group } => self.delete(half, group).await,
-            Step::Finish { group } => self.finish(half, group).await,
+            Step::Sweep => self.sweep(half).await,
+            Step::Finish { group } => {
+                if matches!(job.operation, Operation::Create) && spec().config.launch.node.given().is_some() {
+                    self.look_for_templates(half).await?;
+                }
+                self.finish(half, group).await
+            }
         }
     }
 }

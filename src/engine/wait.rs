@@ -66,15 +66,26 @@ impl Engine {
         backoff.retry(error).await.map_err(|error| Notice::of_call(doing, &error))
     }
 
+    /// Makes a call until it is answered, or fails in a way that will not pass.
+    pub(super) async fn persist<T, F: Future<Output = Result<T, CloudError>>>(
+        &self,
+        half: Half,
+        doing: &str,
+        call: impl Fn() -> F,
+    ) -> Attempt<T> {
+        let mut backoff = Backoff::new();
+        loop {
+            match call().await {
+                Ok(answer) => return Ok(answer),
+                Err(error) => self.retry(half, &mut backoff, doing, error).await?,
+            }
+        }
+    }
+
     /// A fresh description of a group, checked to be ours and put in the ledger.
     pub(super) async fn describe(&self, half: Half, name: &str) -> Attempt<Option<Group>> {
-        let mut backoff = Backoff::new();
-        let described = loop {
-            match self.dependencies.cloud.group(&self.cluster, name).await {
-                Ok(described) => break described,
-                Err(error) => self.retry(half, &mut backoff, &format!("read node group {name}"), error).await?,
-            }
-        };
+        let describing = || self.dependencies.cloud.group(&self.cluster, name);
+        let described = self.persist(half, &format!("read node group {name}"), describing).await?;
         let Ledger { observed, described_at, .. } = &mut *self.ledger();
         described_at.insert(name.to_owned(), Instant::now());
         match described {

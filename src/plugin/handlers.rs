@@ -5,15 +5,17 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tf_provider::schema::{FunctionSchema, Schema};
 use tf_provider::{DataSource, Diagnostics, Function, Provider, Resource};
 use tokio_util::sync::CancellationToken;
 
 use super::diagnostics::Report;
+use super::proto::import_reply::Imported;
 use super::proto::{
-    ApplyReply, ChangeRequest, ConfigureRequest, Encoded, ImportRequest, PlanReply, ReadRequest, StateReply,
-    UpgradeRequest, import_reply::Imported,
+    ApplyReply, ChangeRequest, ConfigureRequest, Encoded, Identity, ImportRequest, MoveReply, MoveRequest, PlanReply,
+    ReadReply, ReadRequest, UpgradeRequest,
 };
 use super::wire::{self, decode, decode_private, encode, encode_private, is_null};
 
@@ -27,9 +29,37 @@ pub struct Plugin {
     pub stop: CancellationToken,
 }
 
+/// One string of a resource's identity.
+pub struct IdentityAttribute {
+    pub name: &'static str,
+    /// For an import.
+    pub is_required: bool,
+    pub description: &'static str,
+}
+
 /// What `Resource` cannot express.
 #[async_trait]
 pub trait FullResource: Resource {
+    type Identity: Serialize + DeserializeOwned + Send;
+    const IDENTITY: &[IdentityAttribute];
+
+    /// `None` for a resource that is gone.
+    fn identity(&self, state: &Self::State<'static>) -> Option<Self::Identity>;
+
+    async fn import_identity(
+        &self,
+        diags: &mut Diagnostics,
+        identity: Self::Identity,
+    ) -> Option<(Self::State<'static>, Self::PrivateState<'static>)>;
+
+    /// For a `moved` block from a resource of another type.
+    fn move_from(
+        &self,
+        diags: &mut Diagnostics,
+        source_type: &str,
+        state: serde_json::Value,
+    ) -> Option<(Self::State<'static>, Self::PrivateState<'static>)>;
+
     /// Brings state of an earlier format to the present one. `Resource::upgrade` takes a type that is not exported.
     fn upgrade_stored(&self, format: i64, state: &mut serde_json::Value);
 
@@ -72,9 +102,12 @@ where
 #[async_trait]
 pub trait ResourceHandler: Send + Sync {
     fn schema(&self, diags: &mut Diagnostics) -> Option<Schema>;
+    fn identity_attributes(&self) -> &'static [IdentityAttribute];
     fn upgrade(&self, diags: &mut Diagnostics, request: UpgradeRequest) -> Option<Encoded>;
+    fn upgrade_identity(&self, diags: &mut Diagnostics, request: UpgradeRequest) -> Option<Identity>;
+    fn move_from(&self, diags: &mut Diagnostics, request: MoveRequest) -> Option<MoveReply>;
     async fn validate(&self, diags: &mut Diagnostics, config: Option<Encoded>) -> Option<()>;
-    async fn read(&self, diags: &mut Diagnostics, request: ReadRequest) -> Option<StateReply>;
+    async fn read(&self, diags: &mut Diagnostics, request: ReadRequest) -> Option<ReadReply>;
     async fn plan(&self, diags: &mut Diagnostics, request: ChangeRequest) -> Option<PlanReply>;
     async fn apply(&self, diags: &mut Diagnostics, request: ChangeRequest) -> Option<ApplyReply>;
     async fn import(&self, diags: &mut Diagnostics, request: ImportRequest) -> Option<Imported>;
@@ -91,6 +124,26 @@ where
         Resource::schema(self, diags)
     }
 
+    fn identity_attributes(&self) -> &'static [IdentityAttribute] {
+        R::IDENTITY
+    }
+
+    fn upgrade_identity(&self, diags: &mut Diagnostics, request: UpgradeRequest) -> Option<Identity> {
+        decode::<R::Identity>(diags, &wire::stored(request.stored)).map(wire::identity)
+    }
+
+    fn move_from(&self, diags: &mut Diagnostics, request: MoveRequest) -> Option<MoveReply> {
+        let source = decode(diags, &wire::stored(request.source))?;
+        let (state, private) = FullResource::move_from(self, diags, &request.source_type_name, source)?;
+        let identity = self.identity(&state).map(wire::identity);
+        Some(MoveReply {
+            state: Some(encode(&state)),
+            private: encode_private(&private),
+            identity,
+            diagnostics: Vec::new(),
+        })
+    }
+
     /// Decoding drops the attributes that were removed and nulls those that were added.
     fn upgrade(&self, diags: &mut Diagnostics, request: UpgradeRequest) -> Option<Encoded> {
         let current = Resource::schema(self, diags)?.version;
@@ -104,7 +157,7 @@ where
             );
             return None;
         }
-        let mut stored = request.stored.map(|stored| Encoded { msgpack: Vec::new(), json: stored.json });
+        let mut stored = wire::stored(request.stored);
         if request.version < current {
             let mut state = decode(diags, &stored)?;
             self.upgrade_stored(request.version, &mut state);
@@ -118,11 +171,17 @@ where
         Resource::validate(self, diags, config).await
     }
 
-    async fn read(&self, diags: &mut Diagnostics, request: ReadRequest) -> Option<StateReply> {
+    async fn read(&self, diags: &mut Diagnostics, request: ReadRequest) -> Option<ReadReply> {
         let state: R::State<'static> = decode(diags, &request.state)?;
         let private = decode_private(&request.private);
         let (state, private) = Resource::read(self, diags, state, private, Default::default()).await?;
-        Some(StateReply { state: Some(encode(&state)), private: encode_private(&private), diagnostics: Vec::new() })
+        let identity = self.identity(&state).map(wire::identity);
+        Some(ReadReply {
+            state: Some(encode(&state)),
+            private: encode_private(&private),
+            identity,
+            diagnostics: Vec::new(),
+        })
     }
 
     async fn plan(&self, diags: &mut Diagnostics, request: ChangeRequest) -> Option<PlanReply> {
@@ -156,12 +215,30 @@ where
         } else {
             self.update(diags, prior, planned, config, private, meta).await?
         };
-        Some(ApplyReply { state: Some(encode(&state)), private: encode_private(&private), diagnostics: Vec::new() })
+        let identity = self.identity(&state).map(wire::identity);
+        Some(ApplyReply {
+            state: Some(encode(&state)),
+            private: encode_private(&private),
+            identity,
+            diagnostics: Vec::new(),
+        })
     }
 
     async fn import(&self, diags: &mut Diagnostics, request: ImportRequest) -> Option<Imported> {
-        let (state, private): (R::State<'static>, _) = Resource::import(self, diags, request.id).await?;
-        Some(Imported { type_name: request.type_name, state: Some(encode(&state)), private: encode_private(&private) })
+        let (state, private): (R::State<'static>, _) = match request.identity.filter(|it| !is_null(&it.value)) {
+            Some(identity) => {
+                let identity = decode(diags, &identity.value)?;
+                self.import_identity(diags, identity).await?
+            }
+            None => Resource::import(self, diags, request.id).await?,
+        };
+        let identity = self.identity(&state).map(wire::identity);
+        Some(Imported {
+            type_name: request.type_name,
+            state: Some(encode(&state)),
+            private: encode_private(&private),
+            identity,
+        })
     }
 }
 

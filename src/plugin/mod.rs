@@ -13,7 +13,7 @@ mod tls;
 mod wire;
 
 pub use diagnostics::Report;
-pub use handlers::{FullResource, FunctionHandler, Plugin};
+pub use handlers::{FullResource, FunctionHandler, IdentityAttribute, Plugin};
 pub use server::{serve, started_by_cli};
 
 mod proto {

@@ -2,6 +2,7 @@
 
 use tf_provider::schema::{AttributeConstraint, Block, FunctionSchema, NestedBlock, Schema};
 
+use super::handlers::IdentityAttribute;
 use super::proto::{self, TextFormat, nested_block::Nesting, signature};
 
 const MARKDOWN: i32 = TextFormat::Markdown as i32;
@@ -41,6 +42,17 @@ fn nested_block(name: String, nested: NestedBlock) -> proto::NestedBlock {
         NestedBlock::Group(inner) => (inner, Nesting::Group, 0),
     };
     proto::NestedBlock { name, block: Some(block(inner)), nesting: nesting.into(), min_items: 0, max_items }
+}
+
+pub fn identity(attributes: &[IdentityAttribute]) -> proto::IdentitySchema {
+    let attribute = |it: &IdentityAttribute| proto::identity_schema::Attribute {
+        name: it.name.to_owned(),
+        type_json: br#""string""#.to_vec(),
+        required_for_import: it.is_required,
+        optional_for_import: !it.is_required,
+        description: it.description.to_owned(),
+    };
+    proto::IdentitySchema { version: 0, attributes: attributes.iter().map(attribute).collect() }
 }
 
 pub fn signature(function: FunctionSchema) -> proto::Signature {

@@ -11,8 +11,9 @@ use super::handlers::Plugin;
 use super::proto::provider_server::Provider;
 use super::proto::{
     ApplyReply, CallReply, CallRequest, ChangeRequest, ConfigRequest, ConfigureRequest, Diagnostic, FunctionsReply,
-    ImportReply, ImportRequest, Nothing, PlanReply, ProviderCheckReply, ProviderCheckRequest, ReadRequest, SchemaReply,
-    Signature, StateReply, UpgradeRequest, Verdict, call_reply, schema_reply,
+    IdentitySchemasReply, ImportReply, ImportRequest, MoveReply, MoveRequest, Nothing, PlanReply, ProviderCheckReply,
+    ProviderCheckRequest, ReadReply, ReadRequest, SchemaReply, Signature, StateReply, UpgradeIdentityReply,
+    UpgradeRequest, Verdict, call_reply, schema_reply,
 };
 use super::{schema, wire};
 use crate::panics;
@@ -58,7 +59,11 @@ impl Provider for Plugin {
             resources: describe(&self.resources, |resource| resource.schema(&mut diags).map(schema::schema)),
             data_sources: describe(&self.data_sources, |source| source.schema(&mut diags).map(schema::schema)),
             functions: self.signatures(&mut diags),
-            capabilities: Some(schema_reply::Capabilities { plan_destroy: true, schema_call_optional: true }),
+            capabilities: Some(schema_reply::Capabilities {
+                plan_destroy: true,
+                schema_call_optional: true,
+                moves_state: true,
+            }),
             diagnostics: wire::diagnostics(diags),
         }))
     }
@@ -95,14 +100,14 @@ impl Provider for Plugin {
         let request = request.into_inner();
         let (state, diagnostics) =
             handle(async |diags| find(diags, &self.resources, &request.type_name)?.upgrade(diags, request)).await;
-        Ok(Response::new(StateReply { state, diagnostics, private: Vec::new() }))
+        Ok(Response::new(StateReply { state, diagnostics }))
     }
 
-    async fn read_resource(&self, request: Request<ReadRequest>) -> Reply<StateReply> {
+    async fn read_resource(&self, request: Request<ReadRequest>) -> Reply<ReadReply> {
         let request = request.into_inner();
         let (reply, diagnostics) =
             handle(async |diags| find(diags, &self.resources, &request.type_name)?.read(diags, request).await).await;
-        Ok(Response::new(StateReply { diagnostics, ..reply.unwrap_or_default() }))
+        Ok(Response::new(ReadReply { diagnostics, ..reply.unwrap_or_default() }))
     }
 
     async fn plan_resource_change(&self, request: Request<ChangeRequest>) -> Reply<PlanReply> {
@@ -128,6 +133,26 @@ impl Provider for Plugin {
         Ok(Response::new(ImportReply { resources: imported.into_iter().collect(), diagnostics }))
     }
 
+    async fn move_resource_state(&self, request: Request<MoveRequest>) -> Reply<MoveReply> {
+        let request = request.into_inner();
+        let (reply, diagnostics) =
+            handle(async |diags| find(diags, &self.resources, &request.type_name)?.move_from(diags, request)).await;
+        Ok(Response::new(MoveReply { diagnostics, ..reply.unwrap_or_default() }))
+    }
+
+    async fn get_resource_identity_schemas(&self, _: Request<Nothing>) -> Reply<IdentitySchemasReply> {
+        let resources = describe(&self.resources, |resource| Some(schema::identity(resource.identity_attributes())));
+        Ok(Response::new(IdentitySchemasReply { resources }))
+    }
+
+    async fn upgrade_resource_identity(&self, request: Request<UpgradeRequest>) -> Reply<UpgradeIdentityReply> {
+        let request = request.into_inner();
+        let (identity, diagnostics) =
+            handle(async |diags| find(diags, &self.resources, &request.type_name)?.upgrade_identity(diags, request))
+                .await;
+        Ok(Response::new(UpgradeIdentityReply { identity, diagnostics }))
+    }
+
     async fn validate_data_resource_config(&self, request: Request<ConfigRequest>) -> Reply<Verdict> {
         let ConfigRequest { type_name, config } = request.into_inner();
         let (_, diagnostics) =
@@ -139,7 +164,7 @@ impl Provider for Plugin {
         let ConfigRequest { type_name, config } = request.into_inner();
         let (state, diagnostics) =
             handle(async |diags| find(diags, &self.data_sources, &type_name)?.read(diags, config).await).await;
-        Ok(Response::new(StateReply { state, diagnostics, private: Vec::new() }))
+        Ok(Response::new(StateReply { state, diagnostics }))
     }
 
     async fn call_function(&self, request: Request<CallRequest>) -> Reply<CallReply> {

@@ -43,6 +43,14 @@ pub fn encode(value: &impl Serialize) -> Encoded {
     Encoded { msgpack, json: Vec::new() }
 }
 
+pub fn stored(stored: Option<proto::Stored>) -> Option<Encoded> {
+    stored.map(|stored| Encoded { msgpack: Vec::new(), json: stored.json })
+}
+
+pub fn identity(identity: impl Serialize) -> proto::Identity {
+    proto::Identity { value: Some(encode(&identity)) }
+}
+
 /// Private state is absent before the first apply, and after tools that rewrite state files.
 pub fn decode_private<T: DeserializeOwned + Default>(bytes: &[u8]) -> T {
     serde_json::from_slice(bytes).unwrap_or_default()

@@ -40,7 +40,7 @@ fn check(context: &Context, member: &Member) -> Verdict {
             None => finding.at_level(level),
         }]);
     }
-    if !ami_type.is_al2() {
+    if !ami_type.is_al2() || launch.has_own_image()? {
         return PASS;
     }
     let version = launch.version_asked()?.map(|(version, _)| version).or(member.live_version());

@@ -1,4 +1,4 @@
-use super::rule::{Check, Context, Kind, PASS, Rule, Stage, Verdict};
+use super::rule::{Check, Context, Kind, PASS, Rule, Stage, Verdict, despite_gaps};
 use crate::domain::ami;
 use crate::domain::field::Origin;
 use crate::domain::finding::{Edit, Finding};
@@ -11,7 +11,8 @@ pub static RULE: Rule = Rule {
     explanation: "An argument is one that EKS bars beside a launch template (`disk_size`, `remote_access`) or beside \
                   what that template holds: `instance_types` beside a type, and `ami_type`, `version` or \
                   `release_version` beside an image. It also fires on a template that holds a subnet, an instance \
-                  profile, a Spot request, a shutdown behaviour or hibernation, and on a block without exactly one of \
+                  profile, a Spot request, a shutdown behaviour, hibernation, or security groups on both \
+                  the instance and an interface, and on a block without exactly one of \
                   `id` and `name`. A template that does not exist is an error only at apply, since the run may create \
                   it.",
     bad: r#"
@@ -40,7 +41,7 @@ spot {
 fn check(context: &Context, member: &Member) -> Verdict {
     let launch = &member.config.launch;
     let Some(template) = launch.template.get()? else {
-        if launch.ami_type.text()? != Some(ami::CUSTOM.0) {
+        if launch.ami_type.text()? != Some(ami::CUSTOM.0) || launch.node.get()?.is_some() {
             return PASS;
         }
         let message = "The AMI type CUSTOM takes its image from a launch template, and there is none.";
@@ -79,10 +80,7 @@ fn check(context: &Context, member: &Member) -> Verdict {
         let key = access.ssh_key.as_ref().map(|key| Edit::text("key_name", key));
         findings.push(finding.with_fix("Move the key and the security groups into the template.", key));
     }
-    match against_contents(context, member) {
-        Err(reason) if findings.is_empty() => Err(reason),
-        more => Ok(findings.into_iter().chain(more.unwrap_or_default()).collect()),
-    }
+    despite_gaps([Ok(findings), against_contents(context, member)])
 }
 
 fn conflict(member: &Member, origin: &Origin, message: impl Into<String>) -> Finding {

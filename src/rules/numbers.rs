@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::rule::Rule;
-use crate::domain::field::{Field, NumberField};
+use crate::domain::field::{Field, NumberField, Origin};
 use crate::domain::finding::{Edit, Finding};
 use crate::domain::fleet::Member;
 
@@ -25,6 +25,11 @@ impl<'a> Review<'a> {
     pub fn report<T>(&mut self, field: &Field<T>, message: String, advice: &str, edit: Edit) {
         self.findings
             .push(self.rule.finding(self.member, &field.origin, &self.title, message).with_fix(advice, [edit]));
+    }
+
+    /// For a fault that no one edit mends.
+    pub fn refuse(&mut self, origin: &Origin, message: String, advice: &str) {
+        self.findings.push(self.rule.finding(self.member, origin, &self.title, message).with_advice(advice));
     }
 
     /// The number, if it is known, whole and in range. It is reported if it is known and is not.

@@ -17,6 +17,9 @@ pub static RULES: &[&Rule] = &[
     &super::no_untainted_nodes::RULE,
     &super::architectures_differ::RULE,
     &super::version_behind::RULE,
+    &super::release_behind::RULE,
+    &super::few_free_addresses::RULE,
+    &super::template_security_groups::RULE,
     &super::gpu_without_driver::RULE,
     &super::too_many_scaling_tags::RULE,
     &super::unknown_instance_type::RULE,
@@ -36,8 +39,13 @@ pub static RULES: &[&Rule] = &[
     &super::invalid_role_arn::RULE,
     &super::invalid_tag::RULE,
     &super::invalid_subnet::RULE,
+    &super::unusable_subnet::RULE,
     &super::invalid_target_group::RULE,
+    &super::invalid_node::RULE,
+    &super::invalid_warm_pool::RULE,
     &super::launch_template_conflict::RULE,
+    &super::template_user_data::RULE,
+    &super::unsound_template::RULE,
 ];
 
 pub fn find(code: &str) -> Option<&'static Rule> {

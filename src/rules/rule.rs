@@ -42,6 +42,13 @@ pub(super) type Verdict = Known<Vec<Finding>>;
 
 pub(super) const PASS: Verdict = Ok(Vec::new());
 
+/// The findings of several checks. One that cannot tell counts only while the others have found nothing.
+pub(super) fn despite_gaps(verdicts: impl IntoIterator<Item = Verdict>) -> Verdict {
+    let verdicts: Vec<Verdict> = verdicts.into_iter().collect();
+    let findings: Vec<Finding> = verdicts.iter().flatten().flatten().cloned().collect();
+    verdicts.into_iter().find(|verdict| verdict.is_err() && findings.is_empty()).unwrap_or(Ok(findings))
+}
+
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub facts: &'a Facts,

@@ -21,7 +21,10 @@ version = "1.34"
 fn check(context: &Context, member: &Member) -> Verdict {
     let launch = &member.config.launch;
     let Some(live) = member.live_version() else { return PASS };
-    if launch.version_asked()?.is_some() || member.live.is_some_and(|group| group.launch.ami() == Some(ami::CUSTOM)) {
+    if launch.version_asked()?.is_some()
+        || launch.has_own_image()?
+        || member.live.is_some_and(|group| group.launch.ami() == Some(ami::CUSTOM))
+    {
         return PASS;
     }
     let cluster = context.facts.cluster_version()?;

@@ -44,7 +44,11 @@ fn check(context: &Context, member: &Member) -> Verdict {
         return PASS;
     };
     let message = format!("The {} asks for {asked} and the cluster runs {cluster}. {problem}.", member.config.subject);
-    let unpinned = launch.release.given().map(|_| Edit::Set("release_version", Literal::Null));
+    let unpinned = launch
+        .release
+        .given()
+        .filter(|_| !launch.follows_latest())
+        .map(|_| Edit::Set("release_version", Literal::Null));
     let edits = [Edit::expression("version", "aws_eks_cluster.main.version")].into_iter().chain(unpinned);
     let finding = RULE.finding(member, &field.origin, title, message);
     let finding = finding.with_fix("Follow the cluster, which also orders the upgrade:", edits);
@@ -76,7 +80,7 @@ fn malformed_version(member: &Member) -> Option<Finding> {
 
 fn wrong_release(member: &Member) -> Option<Finding> {
     let launch = &member.config.launch;
-    let release = launch.release.given()?;
+    let release = launch.release.given().filter(|_| !launch.follows_latest())?;
     let is_live = member.live.is_some_and(|group| group.launch.release.as_ref() == Some(release));
     // A template may bring its own image.
     let expected = unless_unknown(member.shape.template)
@@ -88,7 +92,10 @@ fn wrong_release(member: &Member) -> Option<Finding> {
         (None, _) if !is_live => {
             let examples = expected.map_or(ReleaseForm::ALL.to_vec(), |form| vec![form]);
             let examples = join(examples.into_iter().map(|form| quote(form.example())));
-            let message = format!("{} is not a release, so EKS refuses it. They look like {examples}.", quote(release));
+            let message = format!(
+                "{} is not a release, so EKS refuses it. They look like {examples}, or are \"latest\".",
+                quote(release)
+            );
             ("The release is not one that EKS has", message)
         }
         (Some(form), Some(expected)) if form != expected => {

@@ -85,7 +85,7 @@ impl Nodes {
             },
             architecture: first_type.map(|it| it.architecture).or(ami_type.and_then(|it| it.architecture())),
             windows: ami_type.is_some_and(|it| it.is_windows()),
-            has_template: config.launch.template.get()?.is_some(),
+            has_template: config.launch.template.get()?.is_some() || config.launch.node.get()?.is_some(),
             room: unless_unknown(Room::of(shape))?,
             storage: unless_unknown(shape.disk_gib.map(|gib| u128::from(ephemeral_storage_gib(gib)) * 1024 * MIB)),
             bounds: settings

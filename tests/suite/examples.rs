@@ -11,7 +11,7 @@ use crate::support::hcl::{ROLE, pair};
 use crate::support::process::spawn;
 use crate::support::project::{CLIS, Project};
 use crate::support::repository;
-use crate::support::simulator::Simulator;
+use crate::support::simulator::{CLUSTER_GROUP, Simulator};
 use crate::{OTHER_SPOT_TYPES, SPOT, plugin, setup, setup_with};
 
 fn example(path: &str) -> String {
@@ -157,6 +157,10 @@ fn the_iam_policies_allow_all_that_is_called_and_nothing_more() {
     let attached =
         first.clone().on_demand(r#"target_group_arns = ["arn:aws:elasticloadbalancing:r:1:targetgroup/a/1"]"#);
 
+    aws.world().templates[0].versions.fill(serde_json::json!({"securityGroupIdSet": [CLUSTER_GROUP]}));
+    aws.world().clusters.get_mut("shop").unwrap().certificate_authority = "Q0E=".into();
+    let (first, attached) = (first.spot("node {}"), attached.spot("node {}"));
+
     aws.world().allowed = Some(both.clone());
     project.write(attached.and(sources)).apply().succeeded().quiet();
     aws.world().group("apps-spot-1").load_balancers.insert("classic".into());
@@ -166,13 +170,23 @@ fn the_iam_policies_allow_all_that_is_called_and_nothing_more() {
         .undrained()
         .with("tags = { b = \"2\" }")
         .on_demand("max_size = 4; launch_template { name = \"workers\"; version = 2 }")
-        .spot(OTHER_SPOT_TYPES);
+        .spot(OTHER_SPOT_TYPES)
+        .spot(r#"node { image_id = "ami-1" }"#);
     let edited_hcl = edited.and(sources);
     assert_eq!(project.write(&edited_hcl).apply().succeeded().count(&["not authorized"]), 0);
     assert_eq!(seen(), both);
 
     aws.world().allowed = Some(plan.clone());
-    assert_eq!(project.write(edited.spot("disk_size = 30")).plan().succeeded().count(&["not authorized"]), 0);
-    project.write(edited_hcl).plan().succeeded().quiet();
+    project.write(&edited_hcl).plan().succeeded().quiet();
+    // As after an apply that was killed.
+    aws.world().group("apps-spot-2").description["tags"]["eksspot:unfinished"] = "update".into();
+    assert_eq!(
+        project
+            .write(edited.spot(r#"subnet_ids = ["subnet-0a", "subnet-0c"]"#))
+            .plan()
+            .succeeded()
+            .count(&["not authorized"]),
+        0
+    );
     assert_eq!(seen(), plan);
 }

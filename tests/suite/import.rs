@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::hcl::{ADDRESS, ROLE, pair};
+use crate::support::hcl::{ADDRESS, PairHcl, ROLE, pair};
 use crate::support::project::CLIS;
 use crate::support::simulator::Simulator;
 use crate::{OTHER_SPOT_TYPES, setup, setup_with};
@@ -111,4 +111,45 @@ fn a_bad_id_says_what_is_wrong() {
     ] {
         project.write(format!("{}{}", importing(id), pair())).plan().failed().says(&[phrase]);
     }
+}
+
+#[test]
+fn an_identity_imports_a_pair_or_a_single_group_and_follows_a_rename() {
+    let (aws, mut project) = crate::applied(pair().undrained());
+    project.cli = "terraform-1.15";
+    let identity = || {
+        let state: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(project.path("terraform.tfstate")).unwrap()).unwrap();
+        state["resources"][0]["instances"][0]["identity"].clone()
+    };
+    let importing = |hcl: PairHcl, identity: &str| {
+        hcl.and(&format!("import {{ to = {ADDRESS}; identity = {{ cluster_name = \"shop\"; {identity} }} }}"))
+    };
+    project.converge(pair().undrained().with("name = \"web\""));
+    let expected = json!({"cluster_name": "shop", "name": "web", "node_group_name": null, "account_id": "111122223333", "region": "us-east-1"});
+    assert_eq!(identity(), expected);
+
+    project.run(&["state", "rm", ADDRESS]).succeeded();
+    let web = pair().with("name = \"web\"");
+    for (wrong, phrase) in [
+        ("", "with the pair's name"),
+        (r#"name = "web"; region = "eu-west-1""#, "is using us-east-1"),
+        (r#"name = "web"; account_id = "999999999999""#, "is using 111122223333"),
+        (r#"node_group_name = "nope""#, "There is no node group \"nope\""),
+    ] {
+        project.write(importing(web.clone(), wrong)).plan().failed().says(&[phrase]);
+    }
+    aws.world().calls.clear();
+    project.converge(importing(web, r#"name = "web"; region = "us-east-1"; account_id = "111122223333""#)).quiet();
+    assert_eq!((identity(), aws.world().writes()), (expected, vec![]));
+
+    project.run(&["state", "rm", ADDRESS]).succeeded();
+    aws.world().group("web-spot-1").description["tags"] = json!({});
+    let nodes = aws.world().instance_ids();
+    let lone = |name: &str| {
+        importing(pair().spot_only().with(&format!("name = {name:?}")), r#"node_group_name = "web-spot-1""#)
+    };
+    project.write(lone("web")).apply().failed().says(&["Another pair is named web"]);
+    project.converge(lone("batch"));
+    assert_eq!((&identity()["name"], aws.world().instance_ids()), (&json!("batch"), nodes));
 }

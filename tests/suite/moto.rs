@@ -13,17 +13,22 @@ use crate::support::hcl::{ROLE, pair};
 use crate::support::process::start_moto;
 use crate::support::project::Project;
 
-/// The ids of the default subnets. By hand, since each EC2 operation that is linked slows the build.
-fn default_subnets(url: &str) -> Vec<String> {
+/// By hand, since each EC2 operation that is linked slows the build.
+fn ec2(url: &str, action: &str, query: &str) -> String {
     let mut stream = TcpStream::connect(url.trim_start_matches("http://")).unwrap();
     let authorization = "Authorization: AWS4-HMAC-SHA256 Credential=moto/20260101/us-east-1/ec2/aws4_request";
     write!(
         stream,
-        "GET /?Action=DescribeSubnets&Version=2016-11-15 HTTP/1.0\r\nHost: localhost\r\n{authorization}\r\n\r\n"
+        "GET /?Action={action}&Version=2016-11-15&{query} HTTP/1.0\r\nHost: localhost\r\n{authorization}\r\n\r\n"
     )
     .unwrap();
     let mut reply = String::new();
     stream.read_to_string(&mut reply).unwrap();
+    reply
+}
+
+fn default_subnets(url: &str) -> Vec<String> {
+    let reply = ec2(url, "DescribeSubnets", "");
     reply.split("<subnetId>").skip(1).map(|rest| rest.split('<').next().unwrap().to_owned()).collect()
 }
 
@@ -45,7 +50,28 @@ fn a_pair_is_created_read_and_destroyed() {
     let project = Project::new("terraform", plugin(), &url);
     // moto cannot untag a node group, and answers 500 to tagging its Auto Scaling group. Both are warnings.
     project.provider("max_retries = 1");
-    let run = project.write(pair().with(&format!("subnet_ids = {subnets:?}"))).apply().succeeded();
+    let node =
+        r#"disk_size = 50; max_pods = 40; node { setup_script = "echo é"; disk_throughput = 200; key_name = "ops" }"#;
+    let run = project
+        .write(pair().with(&format!("subnet_ids = {subnets:?}; tags = {{ a = \"b\" }}")).spot(node))
+        .apply()
+        .succeeded();
+    let template = ec2(
+        &url,
+        "DescribeLaunchTemplateVersions",
+        &format!("LaunchTemplateId={}", project.state()["spot"]["effective_launch_template_id"].as_str().unwrap()),
+    );
+    for member in [
+        "<encrypted>true<",
+        "<volumeSize>50<",
+        "<throughput>200<",
+        "<httpTokens>required<",
+        "<keyName>ops<",
+        "<resourceType>volume<",
+        "<userData>",
+    ] {
+        assert!(template.contains(member), "{member} in {template}");
+    }
     assert_eq!(run.count(&["checks were skipped"]), 0, "{}", run.digest());
     let spot = RUNTIME
         .block_on(eks.describe_nodegroup().cluster_name("shop").nodegroup_name("apps-spot-1").send())
@@ -59,4 +85,5 @@ fn a_pair_is_created_read_and_destroyed() {
     assert_eq!(project.state()["spot"]["arn"], spot.nodegroup_arn.unwrap());
     project.destroy().succeeded();
     assert_eq!(names(), [""; 0]);
+    assert!(!ec2(&url, "DescribeLaunchTemplates", "").contains("eksspot-"));
 }

@@ -6,7 +6,8 @@ use eksspot::domain::catalog;
 use eksspot::domain::facts::{Cluster, Facts, Subnet};
 use eksspot::domain::finding::{Edit, Finding, Literal};
 use eksspot::domain::fleet::Fleet;
-use eksspot::domain::template::{Template, TemplateKey, TemplateRef};
+use eksspot::domain::template::{Feature, Template, TemplateKey, TemplateRef};
+use eksspot::domain::user_data_form::UserDataForm;
 use eksspot::provider::Pair;
 use eksspot::rules::{self, Context, RULES, Stage};
 use eksspot::select::{MAX_TYPES, Selection, Wanted};
@@ -69,6 +70,24 @@ const TYPES: [&str; 12] = [
     "t3.large",
 ];
 
+const TEXTS: [&str; 6] =
+    ["", "echo hello", "kubelet: {flags: 1}", "[settings.kubernetes]", "settings = 1", "<powershell>"];
+
+fn node(rng: &mut Rng) -> Json {
+    json!([{
+        "disk_type": sometimes(rng, |rng| text(rng, &["gp2", "io2", "st1"])),
+        "disk_iops": sometimes(rng, number),
+        "disk_throughput": sometimes(rng, number),
+        "metadata_hop_limit": sometimes(rng, number),
+        "security_group_ids": sometimes(rng, |rng| json!([text(rng, &["sg-1"])])),
+        "setup_script": sometimes(rng, |rng| text(rng, &TEXTS)),
+        "settings": sometimes(rng, |rng| text(rng, &TEXTS)),
+        "image_id": sometimes(rng, |rng| text(rng, &["ami-1"])),
+        "cpu_credits": sometimes(rng, |rng| text(rng, &["standard"])),
+        "capacity_reservation_id": sometimes(rng, |rng| text(rng, &["cr-1"])),
+    }])
+}
+
 fn shared(rng: &mut Rng) -> Json {
     let entries = |rng: &mut Rng| -> Json {
         let keys = several(rng, |rng| text(rng, &KEYS));
@@ -84,7 +103,8 @@ fn shared(rng: &mut Rng) -> Json {
         "subnet_ids": sometimes(rng, |rng| several(rng, |rng| text(rng, &["subnet-a", "subnet-a2", "subnet-b", "subnet-far", "subnet-gone"]))),
         "ami_type": sometimes(rng, |rng| text(rng, &["AL2_x86_64", "AL2023_ARM_64_STANDARD", "CUSTOM", "AL2030_x86_64", "BOTTLEROCKET_x86_64"])),
         "version": sometimes(rng, |rng| text(rng, &["1.3", "1.28", "1.32", "1.33", "1.34"])),
-        "release_version": sometimes(rng, |rng| text(rng, &["1.32.1-20250101", "1.34.0-20260101", "1.20.0-5d9ac849"])),
+        "release_version": sometimes(rng, |rng| text(rng, &["1.32.1-20250101", "1.34.0-20260101", "1.20.0-5d9ac849", "latest"])),
+        "node": if rng.u8(..5) == 0 { node(rng) } else { Json::Null },
         "max_pods": sometimes(rng, number),
         "labels": entries(rng),
         "tags": if rng.u8(..20) == 0 { (0..44).map(|key| (key.to_string(), "v")).collect() } else { sometimes(rng, entries) },
@@ -111,6 +131,7 @@ fn random_pair(rng: &mut Rng) -> Json {
             "taint": several(rng, |rng| json!({"key": text(rng, &KEYS), "value": text(rng, &VALUES), "effect": text(rng, &["NO_SCHEDULE", "NoExecute", "PreferNoSchedule"])})),
             "launch_template": sometimes(rng, |rng| json!([{"id": sometimes(rng, |_| json!("lt-1")), "name": text(rng, &["t"]), "version": text(rng, &["1", "$Latest"])}])),
             "remote_access": sometimes(rng, |rng| json!([{"ec2_ssh_key": text(rng, &["k"]), "source_security_group_ids": sometimes(rng, |rng| json!([text(rng, &["sg-1"])]))}])),
+            "warm_pool": sometimes(rng, |rng| json!([{"min_size": number(rng), "max_group_prepared_capacity": number(rng), "pool_state": text(rng, &["Hibernated"])}])),
             "node_repair": sometimes(rng, |rng| json!([{"max_parallel_nodes_repaired_count": number(rng), "max_parallel_nodes_repaired_percentage": sometimes(rng, number)}])),
         });
         merged(shared(rng), own)
@@ -126,7 +147,10 @@ fn random_pair(rng: &mut Rng) -> Json {
 }
 
 fn random_facts(rng: &mut Rng) -> Facts {
-    let subnet = |vpc: &str, zone: &str| Some(Subnet { free_addresses: None, vpc: vpc.into(), zone: zone.into() });
+    let (free_addresses, is_ipv6_only) = (Some(rng.u32(..40)), rng.u8(..8) == 0);
+    let subnet = |vpc: &str, zone: &str| {
+        Some(Subnet { free_addresses, is_ipv6_only, vpc: vpc.into(), zone: zone.into(), ..Subnet::default() })
+    };
     let subnets = [
         ("subnet-a", subnet("main", "a")),
         ("subnet-a2", subnet("main", "a")),
@@ -137,6 +161,12 @@ fn random_facts(rng: &mut Rng) -> Facts {
     let template = |rng: &mut Rng| Template {
         instance_type: rng.bool().then(|| "m6g.large".into()),
         has_image: rng.bool(),
+        user_data: UserDataForm::of(rng.choice(TEXTS).unwrap().as_bytes()),
+        security_groups: rng.choice([None, Some("sg-1".to_owned())]).into_iter().flatten().collect(),
+        features: rng
+            .choose_multiple([Feature::CpuCredits, Feature::KeptVolumes, Feature::PublicAddress], 1)
+            .into_iter()
+            .collect(),
         ..Template::default()
     };
     let keys = [TemplateKey::Id("lt-1".into()), TemplateKey::Name("t".into())];
@@ -145,7 +175,15 @@ fn random_facts(rng: &mut Rng) -> Facts {
         .flat_map(|key| ["1", "$Latest"].map(|version| TemplateRef { key: key.clone(), version: version.into() }));
     Facts {
         other_groups: Some(Vec::new()),
-        cluster: Some(Cluster { version: Some("1.33".into()), vpc: Some("main".into()), ..Cluster::default() }),
+        cluster: Some(Cluster {
+            version: Some("1.33".into()),
+            vpc: Some("main".into()),
+            security_group: Some("sg-0".into()),
+            ..Cluster::default()
+        }),
+        public_subnets: subnets.iter().map(|(id, _)| (id.to_string(), Some(rng.bool()))).collect(),
+        security_groups: [("sg-0".to_owned(), None)].into(),
+        releases: Default::default(),
         subnets: subnets.map(|(id, subnet)| (id.to_owned(), subnet)).into(),
         instance_types: TYPES.map(|name| (name.to_owned(), catalog::find(name).cloned())).into(),
         offerings: TYPES
@@ -207,7 +245,11 @@ fn no_input_panics_and_making_a_value_unknown_never_adds_a_finding() {
         fired.extend(known);
     }
     let silent: Vec<_> = RULES.iter().map(|rule| rule.code).filter(|code| !fired.contains(code)).collect();
-    assert_eq!(silent, ["version_behind"], "the generator should reach every rule that needs no existing pair");
+    assert_eq!(
+        silent,
+        ["version_behind", "release_behind"],
+        "the generator should reach every rule that needs no existing pair"
+    );
 }
 
 #[test]

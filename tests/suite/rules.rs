@@ -1,7 +1,9 @@
 //! Each rule's own examples are its tests, through the real CLI, with the messages as a snapshot.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use eksspot::rules::{Kind, RULES};
 use expect_test::expect_file;
+use serde_json::json;
 
 use crate::support::hcl::pair;
 use crate::support::repository;
@@ -14,8 +16,27 @@ fn each_bad_example_draws_its_finding_and_each_good_one_draws_none() {
     let (upgraded, existing) = applied(pair());
     upgraded.world().add_cluster("shop", "1.34");
 
+    let (patched, aged) = applied(pair());
+    patched.world().release_days.push("20270601");
+    {
+        let mut world = aws.world();
+        world.add_subnet("subnet-0d", json!({"availableIpAddressCount": 1}));
+        world.add_subnet("subnet-0p", json!({}));
+        world.public_subnets.insert("subnet-0p".into());
+        world.add_template("database-clients", [json!({"securityGroupIdSet": ["sg-0da7aba5e"]})]);
+        world.add_template("bare-script", [json!({"userData": BASE64_STANDARD.encode("#!/bin/bash\necho hello\n")})]);
+        world.add_template(
+            "small-disk",
+            [json!({"blockDeviceMappingSet": [{"deviceName": "/dev/xvda", "ebs": {"volumeSize": 10}}]})],
+        );
+    }
+
     for rule in RULES {
-        let project = if rule.code == "version_behind" { &existing } else { &new };
+        let project = match rule.code {
+            "version_behind" => &existing,
+            "release_behind" => &aged,
+            _ => &new,
+        };
         let bad = project.write(pair().with(rule.bad)).plan();
         let mut findings: Vec<String> = bad
             .diagnostics

@@ -140,7 +140,9 @@ fn max_pods_reaches_the_rules_placement_and_the_autoscaler() {
 #[test]
 fn a_pod_limit_in_user_data_is_not_guessed_at_and_an_unread_template_is_named() {
     let (aws, project) = setup();
-    aws.world().add_template("tuned", [json!({"userData": BASE64_STANDARD.encode("config:\n  maxPods: 110\n")})]);
+    let user_data = "Content-Type: multipart/mixed; boundary=B\n\n--B\nContent-Type: application/node.eks.aws\n\n\
+                     kubelet: {config: {maxPods: 110}}\n--B--\n";
+    aws.world().add_template("tuned", [json!({"userData": BASE64_STANDARD.encode(user_data)})]);
     let edit =
         pair().spot(r#"instance_types = ["m5.large", "m5a.large", "m4.large"]; launch_template { name = "tuned" }"#);
     project.converge(&edit).quiet();

@@ -48,6 +48,7 @@ pub fn start_moto(folder: &Path) -> (Daemon, String) {
     let port = free_port();
     let mut command = Command::new("moto_server");
     command.args(["-H", "127.0.0.1", "-p", &port.to_string()]).env("AWS_EC2_METADATA_DISABLED", "true");
+    command.env("MOTO_IAM_LOAD_MANAGED_POLICIES", "true");
     let daemon = Daemon::start(&mut command, &folder.join("moto.log"));
     wait_until("moto listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
     (daemon, format!("http://127.0.0.1:{port}"))

@@ -87,7 +87,8 @@ impl Project {
             panic!("terraform-provider-{name} is not on PATH. The make targets install what is missing.")
         });
         let version = binary.to_str().unwrap().rsplit("_v").next().unwrap().trim_end_matches("_x5");
-        self.mirror(&format!("registry.terraform.io/hashicorp/{name}"), version, &binary);
+        let registry = if self.cli == "tofu" { "opentofu.org" } else { "terraform.io" };
+        self.mirror(&format!("registry.{registry}/hashicorp/{name}"), version, &binary);
     }
 
     fn mirror(&self, source: &str, version: &str, binary: &Path) {

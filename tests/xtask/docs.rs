@@ -108,8 +108,9 @@ fn parts(nested: &NestedBlock) -> (&str, &Block) {
 }
 
 fn schema(heading: &str, block: &Block) -> String {
-    // The halves are alike, and are described once.
-    let nested: BTreeMap<_, _> = block.blocks.iter().filter(|(name, _)| *name != "spot").collect();
+    // The halves are alike, and so are the pair's `node` and theirs. Each is described once.
+    let is_repeat = |name: &str| name == "spot" || (name == "node" && !block.blocks.contains_key("spot"));
+    let nested: BTreeMap<_, _> = block.blocks.iter().filter(|(name, _)| !is_repeat(name)).collect();
     let title = |name: &str| {
         if name == "on_demand" { "### `on_demand` and `spot`".to_owned() } else { format!("### `{name}`") }
     };

@@ -14,10 +14,15 @@ use crate::domain::update::{SettingsUpdate, VersionUpdate};
 
 pub async fn cluster(eks: &Client, name: &str) -> Result<Option<Cluster>> {
     let answer = unless_missing(eks.describe_cluster().name(name).send().await.of("eks:DescribeCluster"))?;
-    Ok(answer.and_then(|answer| answer.cluster).map(|cluster| Cluster {
+    let Some(cluster) = answer.and_then(|answer| answer.cluster) else { return Ok(None) };
+    let (network, services) = (cluster.resources_vpc_config.as_ref(), cluster.kubernetes_network_config);
+    Ok(Some(Cluster {
         name: name.to_owned(),
         version: cluster.version,
-        vpc: cluster.resources_vpc_config.and_then(|network| network.vpc_id),
+        vpc: network.and_then(|network| network.vpc_id.clone()),
+        security_group: network.and_then(|network| network.cluster_security_group_id.clone()),
+        more_security_groups: network.map(|network| network.security_group_ids().to_vec()).unwrap_or_default(),
+        service_cidr: services.and_then(|services| services.service_ipv6_cidr.or(services.service_ipv4_cidr)),
         endpoint: cluster.endpoint,
         certificate_authority: cluster.certificate_authority.and_then(|authority| authority.data),
     }))

@@ -13,14 +13,16 @@ use crate::domain::settings::{Limit, Repair, RepairOverride, Settings, UpdatePol
 use crate::domain::tags::Delta;
 use crate::domain::taint::{Effect, Taint};
 use crate::domain::update::SettingsUpdate;
+use crate::domain::warm_pool::{POOL_STATES, WarmPool};
 
 pub fn add_to(call: Creation, settings: &Settings, size: u32) -> Creation {
-    let Settings { min_size, max_size, labels, taints, update, repair } = settings;
+    let Settings { min_size, max_size, labels, taints, update, repair, warm_pool } = settings;
     call.set_scaling_config(scaling(Some(min_size), Some(max_size), Some(&size)))
         .set_labels(unless_empty(labels.clone()))
         .set_taints(unless_empty(taints.iter().map(taint)))
         .update_config(policy(update))
         .set_node_repair_config(repair.as_ref().map(|_| repair_config(repair)))
+        .set_warm_pool_config(warm_pool.as_ref().map(|_| pool_config(warm_pool, &None)))
 }
 
 /// Only what changes. In particular, a size that stays is not sent, since the autoscaler may have just moved it.
@@ -28,7 +30,7 @@ pub fn add_changes_to(call: Update, group: &Group, wanted: &SettingsUpdate) -> U
     fn changed<'a, T: PartialEq>(live: &T, wanted: &'a T) -> Option<&'a T> {
         (live != wanted).then_some(wanted)
     }
-    let Settings { min_size, max_size, labels, taints, update, repair } = &wanted.settings;
+    let Settings { min_size, max_size, labels, taints, update, repair, warm_pool } = &wanted.settings;
     let live = &group.settings;
     let sizes = scaling(
         changed(&live.min_size, min_size),
@@ -40,6 +42,7 @@ pub fn add_changes_to(call: Update, group: &Group, wanted: &SettingsUpdate) -> U
         .set_taints(taint_changes(&live.taints, taints))
         .set_update_config(changed(&live.update, update).map(policy))
         .set_node_repair_config(changed(&live.repair, repair).map(repair_config))
+        .set_warm_pool_config(changed(&live.warm_pool, warm_pool).map(|wanted| pool_config(wanted, &live.warm_pool)))
 }
 
 fn scaling(min: Option<&u32>, max: Option<&u32>, desired: Option<&u32>) -> Option<sdk::NodegroupScalingConfig> {
@@ -103,6 +106,29 @@ fn repair_config(repair: &Option<Repair>) -> sdk::NodeRepairConfig {
         .build()
 }
 
+fn pool_config(wanted: &Option<WarmPool>, live: &Option<WarmPool>) -> sdk::WarmPoolConfig {
+    /// Auto Scaling's way to take back a `maxGroupPreparedCapacity`.
+    const UNSET: i32 = -1;
+    let config = sdk::WarmPoolConfig::builder().enabled(wanted.is_some());
+    let Some(WarmPool { min_size, max_prepared, state, reuses_instances }) = wanted else { return config.build() };
+    let unset = live.as_ref().and_then(|live| live.max_prepared).map(|_| UNSET);
+    config
+        .set_min_size(signed(Some(*min_size)))
+        .set_max_group_prepared_capacity(signed(*max_prepared).or(unset))
+        .pool_state(state.as_str().into())
+        .reuse_on_scale_in(*reuses_instances)
+        .build()
+}
+
+fn read_pool(config: &sdk::WarmPoolConfig) -> WarmPool {
+    WarmPool {
+        min_size: unsigned(config.min_size).unwrap_or(0),
+        max_prepared: unsigned(config.max_group_prepared_capacity),
+        state: config.pool_state().map_or(POOL_STATES[0], sdk::WarmPoolState::as_str).to_uppercase(),
+        reuses_instances: config.reuse_on_scale_in == Some(true),
+    }
+}
+
 pub fn of(group: &sdk::Nodegroup) -> Settings {
     let scaling = group.scaling_config();
     Settings {
@@ -112,6 +138,7 @@ pub fn of(group: &sdk::Nodegroup) -> Settings {
         taints: group.taints().iter().filter_map(read_taint).collect(),
         update: group.update_config().map(read_policy).unwrap_or_default(),
         repair: group.node_repair_config().filter(|config| config.enabled == Some(true)).map(read_repair),
+        warm_pool: group.warm_pool_config().filter(|config| config.enabled == Some(true)).map(read_pool),
     }
 }
 

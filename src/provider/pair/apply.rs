@@ -8,7 +8,7 @@ use super::checks::{self, Subject};
 use super::convert::Configs;
 use super::private::{PlannedWork, PrivateState, templates_of};
 use super::state::state_of;
-use super::{notices, planned_change};
+use super::{notices, planned_change, releases};
 use crate::cloud::{CloudError, ErrorKind};
 use crate::domain::half::Half;
 use crate::domain::observed::Observed;
@@ -16,7 +16,7 @@ use crate::domain::tags::Tags;
 use crate::engine::{Dependencies, Engine, Job, Notice, Operation, Outcome};
 use crate::plugin::Report;
 use crate::provider::session::Session;
-use crate::provider::value::{ValueExt, known_map, known_or_empty};
+use crate::provider::value::{Value, ValueExt, known_map, known_or_empty};
 
 /// `None` when nothing came to exist.
 pub async fn create(session: &Session, diags: &mut Diagnostics, planned: Pair) -> Option<(Pair, PrivateState)> {
@@ -32,7 +32,7 @@ pub async fn create(session: &Session, diags: &mut Diagnostics, planned: Pair) -
     let engine = engine(session, diags, &planned, nothing_yet).await?;
     let job = job(session, diags, &planned, None, &mut private, Operation::Create).await?;
     let mut outcome = engine.converge(job).await;
-    let exists = !outcome.observed.groups.is_empty() || outcome.in_doubt;
+    let exists = !outcome.observed.is_empty() || outcome.in_doubt;
     *was_refused = !exists;
     if let Some(error) = outcome.errors.first_mut().filter(|_| exists) {
         error.detail += "\n\nThe CLI now marks the pair as tainted, so the next apply would delete its groups and \
@@ -40,6 +40,7 @@ pub async fn create(session: &Session, diags: &mut Diagnostics, planned: Pair) -
                          untaint ADDRESS";
     }
     let succeeded = report(session, diags, &mut outcome);
+    releases::assume_newest(&planned.lower(&Value::Null), &outcome.observed, &mut private);
     let (state, private) = record(session, planned.clone(), outcome.observed, private);
     exists.then(|| (if succeeded { as_planned(planned, &state) } else { state }, private))
 }
@@ -64,7 +65,9 @@ pub async fn update(
     };
     let mut outcome = engine.converge(job).await;
     if report(session, diags, &mut outcome) {
-        private.keep_only_for(&planned.lower(&session.settings().default_tags));
+        let configs = planned.lower(&session.settings().default_tags);
+        private.keep_only_for(&configs);
+        releases::assume_newest(&configs, &outcome.observed, &mut private);
         return completed(session, planned, configured, outcome.observed, private);
     }
     // An edit of `desired_size` that has had its effect is kept, or it would be applied a second time.
@@ -144,6 +147,8 @@ async fn job(
     let configs = planned.lower(&settings.default_tags);
     checks::at_apply(session, diags, Subject { pair: planned, configs: &configs, private }).await?;
     session.ask(diags, "read the launch template", look_up_what_requests_need(session, &configs, private)).await?;
+    let completing = async { releases::complete(session.connect().await?, &configs, private).await };
+    session.ask(diags, "find the newest release", completing).await?;
     let desired = planned_change::desired(&configs, prior, private, &settings.ignored_tags);
     Some(Job {
         pair_name: known_or_empty(&planned.name).to_owned(),

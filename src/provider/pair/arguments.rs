@@ -2,8 +2,11 @@
 
 use tf_provider::schema::Block;
 
-use super::blocks::{DrainBlock, RemoteAccessBlock, RepairBlock, TaintBlock, TemplateBlock, TimeoutsBlock};
+use super::blocks::{
+    DrainBlock, RemoteAccessBlock, RepairBlock, TaintBlock, TemplateBlock, TimeoutsBlock, WarmPoolBlock,
+};
 use super::computed::Computed;
+use super::node_block::NodeBlock;
 use crate::domain::half::Half;
 use crate::provider::schema::{Bool, Number, Str, block, list, map, set};
 use crate::provider::value::{Blocks, Flag, Numeric, Text, TextList, TextMap, Value};
@@ -28,7 +31,7 @@ terraform_block! {
             computed(Str, "The id in each group's `eksspot:owner` tag, which is checked before every change."),
         unfinished: TextList = computed(
             list(Str),
-            "Groups that an interrupted or failed apply left at work. The next apply finishes with them.",
+            "Groups, and ids of launch templates, that an interrupted or failed apply left at work. The next apply finishes with them.",
         ),
         autoscaler_priorities: Text = computed(
             Str,
@@ -54,12 +57,13 @@ terraform_block! {
         ),
         release_version: Text = optional(
             Str,
-            "The image's release. Unset, it starts at the newest and moves only with `version`. A change rolls.",
+            "The image's release, or `latest` to follow the newest. Unset, it starts at the newest and moves only with \
+             `version`. A change rolls.",
         ),
         max_pods: Numeric = optional(
             Number,
-            "The pod limit that the nodes really have, where a launch template or prefix delegation sets one. The \
-             rules, placement and the autoscaler's tags go by it. It does not configure the kubelet.",
+            "The nodes' pod limit, for the rules, placement and the autoscaler's tags. Under `node` it also reaches the \
+             kubelet, and a change swaps. Otherwise it only tells the provider what a template has set.",
         ),
         triggers: TextMap = optional(
             map(Str),
@@ -74,6 +78,11 @@ terraform_block! {
             map(Str),
             "Tags for the group, its Auto Scaling group and its instances, merged like `labels`. A change restarts no \
              node.",
+        ),
+        node: Blocks<NodeBlock> = at_most_one(
+            NodeBlock::members(),
+            "Has the provider keep the half's launch template, in place of `launch_template` and `remote_access`. A \
+             half's arguments win over the pair's. A change swaps.",
         ),
     }
 }
@@ -112,6 +121,10 @@ terraform_block! {
             at_most_one(RemoteAccessBlock::members(), "SSH access to the nodes. A change swaps."),
         node_repair: Blocks<RepairBlock> =
             at_most_one(RepairBlock::members(), "EKS's automatic repair of unhealthy nodes."),
+        warm_pool: Blocks<WarmPoolBlock> = at_most_one(
+            WarmPoolBlock::members(),
+            "Instances that are kept ready, on the on-demand half. Without a block, a pool that was made outside stays.",
+        ),
         ..shared: Shared,
         ..computed: Computed,
     }

@@ -11,6 +11,7 @@ use crate::domain::settings::{
 };
 use crate::domain::taint::Taint;
 use crate::domain::template::TemplateVersion;
+use crate::domain::warm_pool::{WarmPool, WarmPoolConfig};
 use crate::engine::Timeouts;
 use crate::provider::schema::{Bool, Number, Str, set};
 use crate::provider::value::{
@@ -208,6 +209,40 @@ impl OverrideBlock {
             node_unhealthy_reason: text(&rule.reason),
             min_repair_wait_time_mins: count(rule.wait_minutes),
             repair_action: text(&rule.action),
+        }
+    }
+}
+
+terraform_block! {
+    pub struct WarmPoolBlock {
+        enabled: Flag = optional(Bool, "Defaults to `true` when the block is there."),
+        min_size: Numeric = optional(Number, "The fewest instances in the pool. Defaults to 0."),
+        max_group_prepared_capacity: Numeric =
+            optional(Number, "The most instances in the pool and the group together. Defaults to `max_size`."),
+        pool_state: Text = optional(Str, "`STOPPED` (the default), `RUNNING` or `HIBERNATED`."),
+        reuse_on_scale_in: Flag = optional(Bool, "Return instances to the pool instead of ending them."),
+    }
+}
+
+impl WarmPoolBlock {
+    pub fn lower(&self, origin: &Origin) -> WarmPoolConfig {
+        let WarmPoolBlock { enabled, min_size, max_group_prepared_capacity, pool_state, reuse_on_scale_in } = self;
+        WarmPoolConfig {
+            enabled: flag_field(enabled, true, origin.argument("enabled")),
+            min_size: number_field(min_size, origin.argument("min_size")),
+            max_prepared: number_field(max_group_prepared_capacity, origin.argument("max_group_prepared_capacity")),
+            state: text_field(pool_state, origin.argument("pool_state")),
+            reuses_instances: flag_field(reuse_on_scale_in, false, origin.argument("reuse_on_scale_in")),
+        }
+    }
+
+    pub fn of(pool: &WarmPool) -> WarmPoolBlock {
+        WarmPoolBlock {
+            enabled: Value::Value(true),
+            min_size: count(pool.min_size),
+            max_group_prepared_capacity: count(pool.max_prepared),
+            pool_state: text(&pool.state),
+            reuse_on_scale_in: Value::Value(pool.reuses_instances),
         }
     }
 }

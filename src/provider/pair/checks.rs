@@ -28,6 +28,8 @@ use crate::rules::{self, Context, Judged, Levels, Policy, Stage, Unchecked};
 /// Far past any limit of EKS. Input beyond these is refused before a rule looks at it.
 const MAX_ELEMENTS: usize = 1000;
 const MAX_TEXT_BYTES: usize = 4096;
+/// The same for the arguments that become user data.
+const MAX_SCRIPT_BYTES: usize = 64 * 1024;
 
 /// A pair that is about to be planned or applied.
 #[derive(Clone, Copy)]
@@ -44,7 +46,7 @@ pub fn validate(session: &Session, diags: &mut Diagnostics, pair: &Pair) -> Opti
             "Input far past EKS's limits",
             format!(
                 "{path} has {excess}. The provider reads up to {MAX_ELEMENTS} elements and {MAX_TEXT_BYTES} bytes of \
-                 text."
+                 text, or {MAX_SCRIPT_BYTES} in a node's script or settings."
             ),
         );
         return None;
@@ -71,13 +73,16 @@ pub fn validate(session: &Session, diags: &mut Diagnostics, pair: &Pair) -> Opti
 fn oversized(value: &Json, path: &AttributePath) -> Option<(AttributePath, String)> {
     let excess =
         |count: usize, most: usize, unit: &str| (count > most).then(|| (path.clone(), format!("{count} {unit}")));
+    let is_among = |names: &[&str]| path.steps.last().is_some_and(|step| names.contains(&step.to_string().as_str()));
     match value {
+        Json::String(text) if is_among(&["setup_script", "settings"]) => {
+            excess(text.len(), MAX_SCRIPT_BYTES, "bytes of text")
+        }
         Json::String(text) => excess(text.len(), MAX_TEXT_BYTES, "bytes of text"),
         Json::Array(elements) => excess(elements.len(), MAX_ELEMENTS, "elements")
             .or_else(|| elements.iter().find_map(|element| oversized(element, path))),
         Json::Object(entries) => excess(entries.len(), MAX_ELEMENTS, "elements").or_else(|| {
-            let is_map =
-                path.steps.last().is_some_and(|step| ["labels", "tags", "rules"].contains(&step.to_string().as_str()));
+            let is_map = is_among(&["labels", "tags", "rules"]);
             let mut set = entries.iter().filter(|(_, value)| is_map || !value.is_null());
             set.find_map(|(key, value)| match is_map {
                 true => excess(key.len(), MAX_TEXT_BYTES, "bytes in one key").or_else(|| oversized(value, path)),
@@ -221,7 +226,7 @@ async fn judge_with(
     matters: impl Fn(&Unchecked) -> bool,
 ) -> (Gathered, Judged) {
     let observed = private.observed.as_ref();
-    let mut gathered = lookups.gather(&configs.values().flatten().collect::<Vec<_>>()).await;
+    let mut gathered = lookups.gather(&configs.values().flatten().collect::<Vec<_>>(), observed).await;
     let mut judged = judge(configs, Ok(observed), &gathered.facts, stage);
     if let Some(cluster) = pair.cluster_name.as_deref_option().filter(|name| !name.is_empty())
         && judged.unchecked.iter().any(|unchecked| unchecked.lacked == Lookup::Groups && matters(unchecked))

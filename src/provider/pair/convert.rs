@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use super::arguments::{HalfBlock, Pair, Shared};
 use super::blocks::{
-    Conduct, RemoteAccessBlock, RepairBlock, TaintBlock, TemplateBlock, flag_field, number_field, optional_field,
-    repeated_field, string_field, text_field,
+    Conduct, RemoteAccessBlock, RepairBlock, TaintBlock, TemplateBlock, WarmPoolBlock, flag_field, number_field,
+    optional_field, repeated_field, string_field, text_field,
 };
 use super::computed::Computed;
-use super::disagreement;
+use super::{disagreement, node_block};
 use crate::domain::ami::{self, AmiType};
 use crate::domain::catalog;
 use crate::domain::config::GroupConfig;
@@ -42,6 +42,7 @@ impl Pair {
         for half in Half::BOTH {
             if let (Some(config), Some(block)) = (&mut configs[half], self.half(half))
                 && config.launch.ami_type.value == Ok(None)
+                && config.launch.has_own_image() == Ok(false)
             {
                 config.launch.ami_type.value = owned_text(&block.computed.effective_ami_type);
             }
@@ -70,8 +71,9 @@ fn lower_half(pair: &Pair, half: Half, block: &HalfBlock, default_tags: &TextMap
         launch_template,
         remote_access,
         node_repair,
+        warm_pool,
         shared:
-            Shared { node_role_arn, subnet_ids, ami_type, version, release_version, max_pods, triggers, labels, tags },
+            Shared { node_role_arn, subnet_ids, ami_type, version, release_version, max_pods, triggers, labels, tags, node },
         computed: _,
     } = block;
     let origin = Origin::of(half.block());
@@ -105,6 +107,7 @@ fn lower_half(pair: &Pair, half: Half, block: &HalfBlock, default_tags: &TextMap
             disk_gib: number_field(disk_size, at("disk_size")),
             template: optional_field(launch_template, at("launch_template"), TemplateBlock::lower),
             remote_access: RemoteAccessBlock::field(remote_access, at("remote_access")),
+            node: node_block::lower((node, &origin), &pair.shared.node),
         },
         settings: SettingsConfig {
             min_size: number_field(min_size, at("min_size")),
@@ -117,6 +120,7 @@ fn lower_half(pair: &Pair, half: Half, block: &HalfBlock, default_tags: &TextMap
             },
             update_strategy: text_field(update_strategy, at("update_strategy")),
             repair: optional_field(node_repair, at("node_repair"), RepairBlock::lower),
+            warm_pool: optional_field(warm_pool, at("warm_pool"), WarmPoolBlock::lower),
         },
         desired_size: number_field(desired_size, at("desired_size")),
         max_pods: number_field(max_pods, max_pods_origin),
@@ -188,7 +192,7 @@ impl HalfBlock {
             template,
             remote_access,
         } = &group.launch;
-        let Settings { min_size, max_size, labels, taints, update, repair } = &group.settings;
+        let Settings { min_size, max_size, labels, taints, update, repair, warm_pool } = &group.settings;
         let default_policy = UpdatePolicy::default();
         let default_ami = AmiType::default_for(instance_types.iter().filter_map(|name| catalog::find(name)));
         let ami_type = group.launch.ami().filter(|ami_type| *ami_type != ami::CUSTOM && Some(*ami_type) != default_ami);
@@ -209,6 +213,7 @@ impl HalfBlock {
             launch_template: blocks(template.as_ref().map(TemplateBlock::of)),
             remote_access: blocks(remote_access.as_ref().map(RemoteAccessBlock::of)),
             node_repair: blocks(repair.as_ref().map(RepairBlock::of)),
+            warm_pool: blocks(warm_pool.as_ref().map(WarmPoolBlock::of)),
             shared: Shared {
                 node_role_arn: text(role),
                 subnet_ids: text_list(subnets),
@@ -217,6 +222,7 @@ impl HalfBlock {
                 release_version: Value::Null,
                 max_pods: Value::Null,
                 triggers: Value::Null,
+                node: blocks([]),
                 labels: text_map(labels).filter(|map| !map.is_empty()),
                 tags: text_map(tags).filter(|map| !map.is_empty()),
             },

@@ -12,6 +12,7 @@ use crate::domain::field::Entries;
 use crate::domain::group::Group;
 use crate::domain::half::Half;
 use crate::domain::observed::Observed;
+use crate::domain::release::LATEST;
 use crate::domain::resolve::Resolver;
 use crate::domain::settings::Settings;
 use crate::domain::tags::{Delta, IgnoredTags, Tags};
@@ -76,7 +77,7 @@ pub fn with_drift(baseline: &Baseline, observed: &Observed, ignored: &IgnoredTag
 /// The arguments that only a half has. The live size is not among them.
 fn show_own(block: &mut HalfBlock, config: &GroupConfig, group: &Group, facts: &Facts) {
     let live = &group.settings;
-    let Settings { min_size, max_size, labels: _, taints, update, repair } =
+    let Settings { min_size, max_size, labels: _, taints, update, repair, warm_pool } =
         config.settings.resolve(&mut Resolver::default(), live);
     let actual = || HalfBlock::of(group, Tags::new());
     if min_size != live.min_size {
@@ -104,6 +105,11 @@ fn show_own(block: &mut HalfBlock, config: &GroupConfig, group: &Group, facts: &
     } else if repair != live.repair {
         block.node_repair = actual().node_repair;
     }
+    if warm_pool != live.warm_pool && live.warm_pool.is_none() {
+        block.warm_pool.iter_mut().flatten().flatten().for_each(|it| it.enabled = Value::Value(false));
+    } else if warm_pool != live.warm_pool {
+        block.warm_pool = actual().warm_pool;
+    }
     let is_attached = |arn: &String| group.attachments().any(|it| it.target_group() == Some(arn));
     if let Some(listed) = config.target_groups.value.as_ref().ok().filter(|listed| !listed.iter().all(is_attached)) {
         block.target_group_arns = text_list(listed.iter().filter(|arn| is_attached(arn)));
@@ -119,10 +125,12 @@ fn show_own(block: &mut HalfBlock, config: &GroupConfig, group: &Group, facts: &
     }
 }
 
-/// An argument that is unset on both the half and the pair follows the group, and so cannot drift.
+/// An argument that is unset on both the half and the pair follows the group, and so cannot drift. Nor can "latest".
 fn show_shared(pair: &mut Pair, argument: fn(&mut Shared) -> &mut Text, mut live: Vec<(Half, Option<&String>)>) {
     let is_set = |text: &Text| known_text(text).is_ok_and(|text| text.is_some());
+    let is_latest = |text: &Text| known_text(text) == Ok(Some(LATEST));
     live.retain(|(half, value)| match pair.half_mut(*half).map(|block| argument(&mut block.shared)) {
+        Some(own) if is_latest(own) => false,
         Some(own) if is_set(own) => {
             *own = value.cloned().into();
             false
@@ -130,7 +138,7 @@ fn show_shared(pair: &mut Pair, argument: fn(&mut Shared) -> &mut Text, mut live
         _ => true,
     });
     let of_pair = argument(&mut pair.shared);
-    if let Some(value) = disagreement::combine(&live).filter(|_| is_set(of_pair)) {
+    if let Some(value) = disagreement::combine(&live).filter(|_| is_set(of_pair) && !is_latest(of_pair)) {
         *of_pair = Value::Value(value);
     }
 }

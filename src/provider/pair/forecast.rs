@@ -7,7 +7,7 @@ use super::notices::HalfNotices;
 use super::planned_change::PlannedChange;
 use crate::change::{self, GroupSpec, Situation, Step};
 use crate::domain::autoscaler::is_set_by_eks;
-use crate::domain::facts::Subnet;
+use crate::domain::facts::{Subnet, free_addresses_by_zone};
 use crate::domain::group::Group;
 use crate::domain::scaling::ScalingReport;
 use crate::domain::text::{abridged, counted, join};
@@ -103,7 +103,9 @@ fn dropped(half: &HalfNotices, spec: &GroupSpec, old: &Group, seen: &Sightings) 
     };
     let tags = report.tags.keys().filter(is_foreign).map(|key| format!("the tag {key}"));
     let dependants = seen.dependants.get(&scaling.name).into_iter().flatten();
-    let lost: Vec<String> = dependants.chain(&report.customs).cloned().chain(tags).collect();
+    let pool = (report.has_warm_pool && old.settings.warm_pool.is_none() && spec.settings.warm_pool.is_none())
+        .then(|| "its warm pool".to_owned());
+    let lost: Vec<String> = dependants.chain(&report.customs).cloned().chain(pool).chain(tags).collect();
     let detail = format!(
         "The successor's Auto Scaling group starts without {}. Resources that refer to autoscaling_group_name are made \
          again after the swap. Set up the rest anew.",
@@ -132,11 +134,8 @@ fn short_of_addresses(
     let nodes = change::size_for(spec, Some(old.size)).max(preview.size);
     let per_node = spec.shape(Some(old)).hardware.least(|it| it.addresses_per_interface).ok()?;
     let needed = (nodes * per_node).max(nodes + preview.moving_pods as u32);
-    let mut free: BTreeMap<&str, u32> = BTreeMap::new();
-    for id in &spec.launch.subnets {
-        let subnet = seen.subnets.get(id)?;
-        *free.entry(&subnet.zone).or_default() += subnet.free_addresses?;
-    }
+    let subnets: Option<Vec<&Subnet>> = spec.launch.subnets.iter().map(|id| seen.subnets.get(id)).collect();
+    let free = free_addresses_by_zone(subnets?)?;
     let share = needed.div_ceil(free.len().max(1) as u32);
     let short: Vec<_> =
         free.iter().filter(|(_, free)| **free < share).map(|(zone, free)| format!("{free} in {zone}")).collect();

@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use super::arguments::{HalfBlock, Pair, Shared};
 use super::checks;
+use super::identity::Identity;
 use super::private::PrivateState;
 use super::state::state_of;
 use crate::domain::facts::Facts;
@@ -18,7 +19,7 @@ use crate::domain::observed::Observed;
 use crate::domain::text::{join, quote};
 use crate::engine::{self, GroupCache};
 use crate::plugin::Report;
-use crate::provider::session::Session;
+use crate::provider::session::{Connected, Session};
 use crate::provider::value::{TextMap, Value, blocks, known_map, text, text_map};
 use crate::rules::{self, Kind, Stage};
 
@@ -39,6 +40,45 @@ pub async fn import(session: &Session, diags: &mut Diagnostics, id: &str) -> Opt
         }
     };
     let finding = async { find(&session.connect().await?.cache, cluster, name, named).await };
+    adopt(session, diags, id, finding).await
+}
+
+pub async fn import_identity(
+    session: &Session,
+    diags: &mut Diagnostics,
+    identity: Identity,
+) -> Option<(Pair, PrivateState)> {
+    let Identity { cluster_name, name, node_group_name, account_id, region } = identity;
+    let given = |text: Option<String>| text.filter(|text| !text.is_empty());
+    let (name, group) = (given(name), given(node_group_name));
+    let (Some(cluster), Some(label)) = (given(cluster_name), name.clone().or(group.clone())) else {
+        diags.fail("Invalid import identity", "Give cluster_name, with the pair's name, a node_group_name, or both.");
+        return None;
+    };
+    let finding = async {
+        let Connected { cloud, cache, .. } = session.connect().await?;
+        if let Some(region) = given(region).filter(|region| region != cloud.region()) {
+            return Ok(Err(format!("It is in {region}, and the provider is using {}.", cloud.region())));
+        }
+        if let Some(wanted) = given(account_id)
+            && let Some(account) = Some(cloud.account().await?).filter(|account| *account != wanted)
+        {
+            return Ok(Err(format!("It is in account {wanted}, and the provider is using {account}.")));
+        }
+        let Some(group) = group else { return find(cache, &cluster, &label, Halves::default()).await };
+        let live = cache.group(&cluster, &group).await?.unwrap_or_default();
+        let named = Halves::from_fn(|half| (half == live.half.unwrap_or(Half::OnDemand)).then(|| group.clone()));
+        find(cache, &cluster, name.as_deref().or(live.pair()).unwrap_or(&group), named).await
+    };
+    adopt(session, diags, &format!("{cluster}:{label}"), finding).await
+}
+
+async fn adopt(
+    session: &Session,
+    diags: &mut Diagnostics,
+    id: &str,
+    finding: impl Future<Output = crate::cloud::Result<Result<Observed, String>>>,
+) -> Option<(Pair, PrivateState)> {
     let found = session.ask(diags, &format!("import {id}"), finding).await?;
     let mut observed = found.map_err(|refusal| diags.fail(format!("Cannot import {id}"), refusal)).ok()?;
     let state = state_of(arguments(session, &observed), &mut observed, &session.ignored_tags());
@@ -110,11 +150,19 @@ async fn find(
             .min_by_key(|group| group.generation())
     };
     let named = Halves::from_fn(|half| named[half].clone().or(oldest(half).map(|group| group.name.clone())));
-    Ok(Ok(Observed { cluster: cluster.to_owned(), name: name.to_owned(), owner, named, groups, taken }))
+    Ok(Ok(Observed {
+        cluster: cluster.to_owned(),
+        name: name.to_owned(),
+        owner,
+        named,
+        groups,
+        templates: Vec::new(),
+        taken,
+    }))
 }
 
 /// Arguments that describe the groups as they are, so that `-generate-config-out` writes a block that plans.
-fn arguments(session: &Session, observed: &Observed) -> Pair {
+pub fn arguments(session: &Session, observed: &Observed) -> Pair {
     let default_tags = &session.settings().default_tags;
     let defaults = known_map(default_tags).unwrap_or_default();
     let Halves { mut on_demand, mut spot } = Halves::from_fn(|half| {
@@ -129,6 +177,7 @@ fn arguments(session: &Session, observed: &Observed) -> Pair {
         subnet_ids: hoist(&mut halves, |shared| &mut shared.subnet_ids),
         labels: hoist_entries(&mut halves, |shared| &mut shared.labels),
         tags: hoist_entries(&mut halves, |shared| &mut shared.tags),
+        node: blocks([]),
         ..Shared::default()
     };
     let mut pair = Pair {

@@ -64,7 +64,10 @@ impl HalfNotices<'_> {
             notices.extend(has(Disruption::Evict).then(|| self.evict(spec, keeper)));
         }
         let is_windows = live.launch.ami().is_some_and(|ami_type| ami_type.is_windows());
-        if is_windows && spec.launch.release.is_none() && (has(Disruption::Swap) || has(Disruption::Roll)) {
+        if is_windows
+            && spec.config.launch.release.value == Ok(None)
+            && (has(Disruption::Swap) || has(Disruption::Roll))
+        {
             let detail = "AWS withdraws a Windows image after four months, so the one in use is not asked for again. \
                           Set release_version to choose.";
             notices.push(self.notice("takes the newest Windows image", detail.to_owned()));

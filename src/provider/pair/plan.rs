@@ -8,7 +8,7 @@ use super::notices::HalfNotices;
 use super::outlook::outlook;
 use super::planned_change::{self, PlannedChange};
 use super::private::{PlannedWork, PrivateState};
-use super::{drift, leftovers, rolls};
+use super::{drift, leftovers, node_notices, rolls};
 use crate::change::Consent;
 use crate::domain::half::Half;
 use crate::plugin::Report;
@@ -25,7 +25,8 @@ pub async fn plan(
     if prior.is_some() && private.observed.is_none() {
         diags.fail(
             "This pair needs a refresh",
-            "Its state has lost the private part that a plan works from. Plan once without -refresh=false.",
+            "It has just been moved here, or its state has lost the private part that a plan works from. Plan once without \
+             -refresh=false.",
         );
         return None;
     }
@@ -65,7 +66,7 @@ pub async fn plan(
         consent.0[half] = notices.disruptions();
         // The CLI shows the line of the block for an attribute that is not written.
         let path = config.half(half).map(|_| AttributePath::new(half.block()).attribute("node_group_name"));
-        for notice in notices.all().into_iter().chain(outlook[half].clone()) {
+        for notice in notices.all().into_iter().chain(node_notices::all(&notices)).chain(outlook[half].clone()) {
             diags.warn_at(path.clone().unwrap_or_default(), notice.summary, notice.detail);
         }
     }

@@ -201,14 +201,16 @@ fn successor(spec: &GroupSpec, predecessor: Option<&Group>) -> Computed {
             *attribute = Value::Unknown;
         }
     }
-    match shape.ami_type {
+    match shape.reported_ami_type() {
         Ok(ami_type) => computed.effective_ami_type = text(ami_type.0),
         Err(_) => forget_image(&mut computed),
     }
     if shape.hardware.all().is_err() || group.launch.instance_types.is_empty() {
         computed.effective_instance_types = Value::Unknown;
     }
-    if let Ok(Some(key)) = spec.config.launch.template_key() {
+    if spec.config.launch.node.given().is_some() {
+        (computed.effective_launch_template_id, computed.effective_launch_template_version) = (Value::Unknown, text(1));
+    } else if let Ok(Some(key)) = spec.config.launch.template_key() {
         computed.effective_launch_template_version = spec.template_number().map_or(Value::Unknown, Value::Value);
         if computed.effective_launch_template_id.is_null() {
             computed.effective_launch_template_id =
@@ -241,7 +243,8 @@ fn forget_what_is_unknown(computed: &mut Computed, spec: &GroupSpec) {
     let (launch, settings) = (&spec.config.launch, &spec.config.settings);
     let knows_tags = !spec.unknown.iter().any(|unknown| unknown.origin == spec.config.tags.origin);
     let knows_versions = launch.version.value.is_ok() && launch.release.value.is_ok();
-    let knows_template = launch.template_key().is_ok();
+    let knows_release = !spec.unknown.iter().any(|unknown| unknown.origin == launch.release.origin);
+    let knows_template = launch.template_key().is_ok() && launch.node.value.is_ok();
     let knows_template_version =
         knows_template && (launch.template.given().is_none() || spec.template_number().is_some());
     let knows_policy = settings.update_policy().is_ok();
@@ -253,7 +256,7 @@ fn forget_what_is_unknown(computed: &mut Computed, spec: &GroupSpec) {
     unless(launch.instance_types.all().is_ok(), &mut computed.effective_instance_types);
     unless(launch.disk_gib.value.is_ok() && knows_template, &mut computed.effective_disk_size);
     unless(knows_versions, &mut computed.effective_version);
-    unless(knows_versions, &mut computed.effective_release_version);
+    unless(knows_versions && knows_release, &mut computed.effective_release_version);
     unless(knows_template, &mut computed.effective_launch_template_id);
     unless(knows_template_version, &mut computed.effective_launch_template_version);
     unless(settings.min_size.value.is_ok(), &mut computed.effective_min_size);

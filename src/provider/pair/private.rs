@@ -1,6 +1,6 @@
 //! Private state. It spares a plan from asking AWS, so that planned values depend on state and configuration alone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,7 @@ use crate::domain::group::Group;
 use crate::domain::half::{Half, Halves};
 use crate::domain::instance::InstanceType;
 use crate::domain::observed::Observed;
+use crate::domain::release::Release;
 use crate::domain::tags::Tags;
 use crate::domain::template::{Template, TemplateRef};
 use crate::provider::value::known_or_empty;
@@ -27,6 +28,9 @@ pub struct PrivateState {
     /// What EC2 said of the types that the table lacks.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) hardware: Vec<InstanceType>,
+    /// The newest releases of the halves' images, by the names of their parameters.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) releases: BTreeMap<String, Release>,
     /// State as the last apply left it, kept while the arguments show drift.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) written: Option<Box<Pair>>,
@@ -36,6 +40,9 @@ pub struct PrivateState {
     pub(super) updates: u32,
     /// From an import until the first of them.
     pub(super) is_imported: bool,
+    /// From a `moved` block until the refresh that gives state its arguments.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_moved: bool,
     /// The findings that only drift causes, each as its code and origin. The user has chosen to ignore that drift.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) excused: BTreeSet<(String, String)>,
@@ -73,7 +80,7 @@ impl PrivateState {
                 owner: known_or_empty(&state.owner_id).to_owned(),
                 named: Halves::from_fn(|half| stub(half).map(|group| group.name)),
                 groups: Half::BOTH.into_iter().filter_map(stub).collect(),
-                taken: Vec::new(),
+                ..Observed::default()
             }
         })
     }
@@ -82,6 +89,7 @@ impl PrivateState {
         Facts {
             templates: self.templates.iter().map(|(named, contents)| (named.clone(), Some(contents.clone()))).collect(),
             instance_types: self.hardware.iter().map(|it| (it.name.clone(), Some(it.clone()))).collect(),
+            releases: self.releases.iter().map(|(name, release)| (name.clone(), Some(release.clone()))).collect(),
             ..Facts::default()
         }
     }

@@ -8,6 +8,7 @@ use super::arguments::Pair;
 use super::drift::{self, Baseline};
 use super::private::{PlannedWork, PrivateState, templates_of};
 use super::state::state_of;
+use super::{import, releases};
 use crate::cloud::CloudError;
 use crate::domain::template::{TemplateKey, TemplateRef};
 use crate::engine::{self, Notice};
@@ -15,11 +16,11 @@ use crate::plugin::Report;
 use crate::provider::session::Session;
 use crate::provider::value::text_map;
 
-/// The pair is `None` when none of its groups is left.
+/// The pair is `None` when nothing of it is left.
 pub async fn read(
     session: &Session,
     diags: &mut Diagnostics,
-    state: Pair,
+    mut state: Pair,
     mut private: PrivateState,
 ) -> Option<(Option<Pair>, PrivateState)> {
     let settings = session.settings();
@@ -44,7 +45,7 @@ pub async fn read(
         // The plan that follows wants these facts, and most likely for these same arguments.
         let warming = async {
             if !settings.offline {
-                connected.rule_lookups.gather(&configs.values().flatten().collect::<Vec<_>>()).await;
+                connected.rule_lookups.gather(&configs.values().flatten().collect::<Vec<_>>(), Some(&last)).await;
             }
         };
         let (observed, templates, ()) = tokio::join!(observing, connected.lookups.templates(templates), warming);
@@ -55,12 +56,19 @@ pub async fn read(
         });
         let hardware = connected.rule_lookups.instance_types(private.unrecorded_types(&configs)).await;
         private.hardware.extend(hardware.unwrap_or_default().into_values().flatten());
-        Ok((observed, templates.err()))
+        let releases = releases::refresh(connected, &configs, &observed.0, settings.offline, &mut private).await;
+        Ok((observed, templates.err(), releases.err()))
     };
-    let ((mut observed, tags_error), templates_error) =
+    let ((mut observed, tags_error), templates_error, releases_error) =
         session.ask(diags, &format!("read the pair {}:{}", last.cluster, last.name), looking).await?;
-    if observed.groups.is_empty() {
+    if observed.is_empty() {
         return Some((None, PrivateState::default()));
+    }
+    if std::mem::take(&mut private.is_moved) {
+        state = import::arguments(session, &observed);
+    }
+    if let Some(error) = releases_error {
+        session.warn_once(diags, Notice::new("The newest release was not looked up", error.explained()));
     }
     if let Some(error) = templates_error {
         session.warn_once(diags, Notice::new("Launch templates were not refreshed", error.explained()));

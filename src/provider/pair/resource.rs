@@ -9,10 +9,11 @@ use tf_provider::{AttributePath, Diagnostics, Resource};
 
 use super::arguments::Pair;
 use super::computed::Computed;
+use super::identity::{self, Identity};
 use super::private::PrivateState;
 use super::state::set_computed;
-use super::{apply, checks, import, notices, plan, read, upgrade};
-use crate::plugin::{FullResource, Report};
+use super::{apply, checks, import, moved, notices, plan, read, upgrade};
+use crate::plugin::{FullResource, IdentityAttribute, Report};
 use crate::provider::session::Session;
 use crate::provider::value::Value;
 
@@ -140,6 +141,32 @@ impl Resource for PairResource {
 
 #[async_trait]
 impl FullResource for PairResource {
+    type Identity = Identity;
+    const IDENTITY: &[IdentityAttribute] = identity::ATTRIBUTES;
+
+    fn identity(&self, state: &Option<Pair>) -> Option<Identity> {
+        state.as_ref().map(Identity::of)
+    }
+
+    async fn import_identity(
+        &self,
+        diags: &mut Diagnostics,
+        identity: Identity,
+    ) -> Option<(Option<Pair>, PrivateState)> {
+        let (state, private) = import::import_identity(&self.0, diags, identity).await?;
+        Some((Some(state), private))
+    }
+
+    fn move_from(
+        &self,
+        diags: &mut Diagnostics,
+        source_type: &str,
+        state: serde_json::Value,
+    ) -> Option<(Option<Pair>, PrivateState)> {
+        let (state, private) = moved::moved(diags, source_type, state)?;
+        Some((Some(state), private))
+    }
+
     fn upgrade_stored(&self, format: i64, state: &mut serde_json::Value) {
         upgrade::upgrade(format, state);
     }

@@ -7,16 +7,16 @@ pub const STATE_FORMAT: i64 = 1;
 
 pub fn upgrade(format: i64, state: &mut Json) {
     if format < 1 {
-        make_lists(state, &["drain", "timeouts"]);
+        make_lists(state, &["drain", "timeouts", "node"]);
         for half in ["on_demand", "spot"] {
             if let Some(half) = state.get_mut(half) {
-                make_lists(half, &["launch_template", "remote_access", "node_repair"]);
+                make_lists(half, &["launch_template", "remote_access", "node_repair", "node", "warm_pool"]);
             }
         }
     }
 }
 
-/// Format 0 held each of these blocks as an object or null.
+/// Format 0 held each of these blocks as an object or null, or lacked it.
 fn make_lists(parent: &mut Json, blocks: &[&str]) {
     let Some(members) = parent.as_object_mut() else { return };
     for name in blocks {

@@ -158,7 +158,9 @@ fn a_daemon_set_that_does_not_start_on_the_successor_keeps_every_pod_where_it_is
     cluster.api.create(&workload("DaemonSet", "ingress", None, pod_spec("10m")));
     cluster.await_ready("ingress", 3);
     cluster.kubelets.state().agent_start = Duration::from_secs(2);
-    let edit = draining(three_nodes(), "timeout = \"8s\"").spot(OTHER_SPOT_TYPES);
+    // At first, it has not even a pod there.
+    cluster.pause_controllers(Duration::from_secs(6));
+    let edit = draining(three_nodes(), "timeout = \"14s\"").spot(OTHER_SPOT_TYPES);
     project.write(edit).apply().failed().says(&["waiting for default/DaemonSet/ingress to be Ready on a new node"]);
     assert_eq!(cluster.kubelets.restarts("web"), 0);
 }

@@ -9,7 +9,7 @@ use super::{
     APPLY, SUCCESSOR, TWO_VCPUS, assert_unmarked, deploy, draining, loaded, marks, nodes, running, set_budget,
     three_nodes,
 };
-use crate::support::control_plane::{ControlPlane, pod_spec, workload};
+use crate::support::control_plane::{ControlPlane, budget, pod_spec, workload};
 use crate::support::hcl::pair;
 use crate::support::kubelets::RUNS_FOR;
 use crate::support::process::wait_until;
@@ -234,10 +234,13 @@ fn kubelets_that_keep_reporting_room_do_not_draw_back_pods_that_tolerate_a_cordo
 #[test]
 fn max_unavailable_lets_pods_leave_only_that_many_nodes_at_a_time() {
     let six = three_nodes().spot("desired_size = 6");
-    for (pace, expected) in [("max_unavailable = 2", 2..=2), ("", 3..=6)] {
+    for (pace, expected) in [("max_unavailable = 1", 1..=1), ("", 2..=6)] {
         let (_aws, mut project, cluster) = running(six.clone().spot(pace));
         (0..12).for_each(|app| {
-            cluster.api.create(&workload("Deployment", &format!("app-{app}"), Some(2), pod_spec("100m")))
+            // No pod waits for its twin, which would leave a node begun and idle.
+            let name = &format!("app-{app}");
+            cluster.api.create(&workload("Deployment", name, Some(2), pod_spec("100m")));
+            cluster.api.create(&budget(name, name, json!({"maxUnavailable": 2})));
         });
         (0..12).for_each(|app| cluster.await_ready(&format!("app-{app}"), 2));
         let pods = cluster.api.list("pods");

@@ -5,6 +5,7 @@
 
 mod cli;
 mod site;
+mod templates;
 
 use std::time::Duration;
 
@@ -55,9 +56,9 @@ async fn site_with(existing: Option<&Json>) -> (Site, Cli) {
 /// Goes from `from` towards `to`, stopping at each call in turn, and then converges on `then`. `None` is no pair.
 async fn stop_at_every_call(from: Option<Json>, to: Option<Json>, then: Option<Json>) {
     let (start, stored) = site_with(from.as_ref()).await;
-    stop_at_every_call_from(&start, &stored, from.is_none(), &to, &then).await;
+    Box::pin(stop_at_every_call_from(&start, &stored, from.is_none(), &to, &then)).await;
     start.aws.world().make_harsh();
-    stop_at_every_call_from(&start, &stored, from.is_none(), &to, &then).await;
+    Box::pin(stop_at_every_call_from(&start, &stored, from.is_none(), &to, &then)).await;
 }
 
 async fn stop_at_every_call_from(start: &Site, stored: &Cli, is_create: bool, to: &Option<Json>, then: &Option<Json>) {
@@ -292,7 +293,8 @@ async fn a_create_beside_another_states_update_or_destroy_harms_neither() {
 
 fn random_edit(rng: &mut Rng, pair: &mut Json) {
     let half = rng.choice(["on_demand", "spot"]).unwrap();
-    match rng.u8(..8) {
+    match rng.u8(..9) {
+        8 => pair[half]["node"] = rng.choice([json!([]), json!([{}]), json!([{"key_name": "ops"}])]).unwrap(),
         0 => pair["name"] = json!(rng.choice(["apps", "web"])),
         1 => pair[half]["subnet_ids"] = json!(["subnet-0a", rng.choice(["subnet-0b", "subnet-0c"])]),
         2 => pair[half]["disk_size"] = json!(rng.choice([20, 40, 60])),

@@ -213,6 +213,13 @@ impl Site {
             names,
             "{context}: a group is orphaned or missing"
         );
+        let mut in_use =
+            Vec::from_iter(existing.iter().filter_map(|it| it.description["launchTemplate"]["name"].as_str()));
+        let mut made = world.own_templates();
+        in_use.sort_unstable();
+        made.sort_unstable();
+        assert_eq!(made, in_use, "{context}: a template is orphaned or missing");
+        assert_eq!(world.deleted_in_use, [""; 0], "{context}");
         for group in existing {
             let tags =
                 group.description["tags"].as_object().unwrap().iter().filter(|(key, _)| !key.starts_with("eksspot:"));
@@ -269,7 +276,9 @@ impl HttpConnector for Site {
         HttpConnectorFuture::new(async move {
             let request =
                 request.try_into_http1x().unwrap().map(|body| axum::body::Bytes::from(body.bytes().unwrap().to_vec()));
-            let is_write = request.method() != "GET" && !request.body().starts_with(b"Action=Describe");
+            let is_parameter = request.headers().contains_key("x-amz-target");
+            let is_write =
+                request.method() != "GET" && !request.body().starts_with(b"Action=Describe") && !is_parameter;
             let answer = site.through_wire(is_write, || {
                 let response = site.aws.answer(&request).unwrap();
                 drop(site.state());

@@ -77,6 +77,7 @@ fn description(group: &Group) -> Json {
         "DesiredCapacity": group.size(),
         "Instances": Vec::from_iter(instances.map(|(it, state)| json!({"InstanceId": it.id, "AvailabilityZone": it.zone, "LifecycleState": state}))),
         "Tags": Vec::from_iter(tags.map(|(key, (value, propagates))| json!({"Key": key, "Value": value, "PropagateAtLaunch": propagates}))),
+        "WarmPoolConfiguration": (group.has_own_warm_pool || group.description["warmPoolConfig"]["enabled"] == true).then(|| json!({"MinSize": 0})),
         "TargetGroupARNs": group.target_groups,
         "LoadBalancerNames": group.load_balancers,
         "SuspendedProcesses": Vec::from_iter(group.suspended.iter().map(|name| json!({"ProcessName": name}))),

@@ -6,21 +6,22 @@ use tokio::time::Instant;
 
 use super::query::{list, xml};
 use super::world::{Instance, World};
-use super::{REGION, Refusal, refusal, text};
+use super::{ADDED_GROUP, CLUSTER_GROUP, REGION, Refusal, refusal, templates, text};
 
 const ZONES: [&str; 4] = ["us-east-1a", "us-east-1b", "us-east-1c", "us-east-1e"];
 
 pub fn serve(world: &mut World, operation: &str, input: &Json) -> Result<String, Refusal> {
     let (member, items): (_, Vec<Json>) = match operation {
         "DescribeSubnets" => {
-            let matching = world.subnets.iter().filter(|(id, _)| passes(input, "subnet-id", id));
-            (
-                "subnetSet",
-                matching
-                    .map(|(id, (vpc, zone))| json!({"subnetId": id, "vpcId": vpc, "availabilityZone": zone, "availableIpAddressCount": world.free_addresses}))
-                    .collect(),
-            )
+            let matching = world.subnets.keys().filter(|id| passes(input, "subnet-id", id));
+            ("subnetSet", matching.map(|id| subnet(world, id)).collect())
         }
+        "DescribeRouteTables" => ("routeTableSet", route_tables(world, input)),
+        "DescribeSecurityGroups" => ("securityGroupInfo", security_groups(world, input)),
+        "DescribeImages" => ("imagesSet", vec![image(text(input, "ImageId.1"))?]),
+        "DescribeLaunchTemplates" => ("launchTemplates", templates::matching(world, input)),
+        "CreateLaunchTemplate" => return Ok(xml(&templates::create(world, input)?, "item")),
+        "DeleteLaunchTemplate" => return Ok(xml(&templates::delete(world, input)?, "item")),
         "DescribeInstanceTypes" => {
             ("instanceTypeSet", named_types(world, input)?.into_iter().map(instance_type).collect())
         }
@@ -55,7 +56,7 @@ pub fn serve(world: &mut World, operation: &str, input: &Json) -> Result<String,
                 all.filter(|(instance, state)| in_group(instance) && passes(input, "instance-state-name", state));
             ("reservationSet", matching.map(|(it, state)| json!({"instancesSet": [instance(it, state)]})).collect())
         }
-        "DescribeLaunchTemplateVersions" => ("launchTemplateVersionSet", vec![template_version(world, input)?]),
+        "DescribeLaunchTemplateVersions" => ("launchTemplateVersionSet", vec![templates::version(world, input)?]),
         "DescribeSpotPriceHistory" => {
             ("spotPriceHistorySet", named_types(world, input)?.into_iter().flat_map(|it| prices(world, it)).collect())
         }
@@ -76,7 +77,7 @@ pub fn serve(world: &mut World, operation: &str, input: &Json) -> Result<String,
     Ok(xml(&json!({member: page, "nextToken": next}), "item"))
 }
 
-fn filter<'a>(input: &'a Json, name: &str) -> Option<Vec<&'a str>> {
+pub fn filter<'a>(input: &'a Json, name: &str) -> Option<Vec<&'a str>> {
     let index = list(input, "Filter", ".Name").iter().position(|filter| *filter == name)?;
     Some(list(input, &format!("Filter.{}.Value", index + 1), ""))
 }
@@ -145,27 +146,62 @@ fn prices(world: &World, it: &InstanceType) -> Vec<Json> {
     offered.map(|(zone, price, time)| json!({"instanceType": it.name, "availabilityZone": zone, "spotPrice": format!("{price:.6}"), "timestamp": time})).collect()
 }
 
-fn template_version(world: &World, input: &Json) -> Result<Json, Refusal> {
-    let (id, name) = (text(input, "LaunchTemplateId"), text(input, "LaunchTemplateName"));
-    match world.template(id, name, text(input, "LaunchTemplateVersion.1")) {
-        Some((template, Some(number))) => Ok(json!({
-            "launchTemplateId": template.id,
-            "launchTemplateName": template.name,
-            "versionNumber": number,
-            "launchTemplateData": template.versions[number - 1],
-        })),
-        Some(_) => Err(refusal(400, "InvalidLaunchTemplateId.VersionNotFound", "Could not find the specified version")),
-        None if id.is_empty() => Err(refusal(
-            400,
-            "InvalidLaunchTemplateName.NotFoundException",
-            format!("The specified launch template, with template name {name}, does not exist."),
-        )),
-        None => Err(refusal(
-            400,
-            "InvalidLaunchTemplateId.NotFound",
-            format!("The specified launch template, with template ID {id}, does not exist."),
-        )),
+/// An image's id says which device it boots from.
+fn image(id: &str) -> Result<Json, Refusal> {
+    if id == "ami-0gone" {
+        return Err(refusal(400, "InvalidAMIID.NotFound", format!("The image id '[{id}]' does not exist")));
     }
+    Ok(json!({"imageId": id, "rootDeviceName": if id.ends_with("sda1") { "/dev/sda1" } else { "/dev/xvda" }}))
+}
+
+fn subnet(world: &World, id: &str) -> Json {
+    let (vpc, zone) = &world.subnets[id];
+    let mut described = json!({
+        "subnetId": id,
+        "vpcId": vpc,
+        "availabilityZone": zone,
+        "cidrBlock": format!("10.0.{}.0/24", world.subnets.keys().take_while(|it| *it != id).count()),
+        "availableIpAddressCount": world.free_addresses,
+        "mapPublicIpOnLaunch": false,
+        "assignIpv6AddressOnCreation": false,
+        "ipv6Native": false,
+        "privateDnsNameOptionsOnLaunch": {"hostnameType": "ip-name"},
+    });
+    let details = world.subnet_details.get(id).and_then(Json::as_object).cloned().unwrap_or_default();
+    described.as_object_mut().unwrap().extend(details);
+    described
+}
+
+fn route_tables(world: &World, input: &Json) -> Vec<Json> {
+    let table = |associations: Json, way_out: (&str, &str)| {
+        let routes = json!([{"destinationCidrBlock": "10.0.0.0/16", "gatewayId": "local"}, {"destinationCidrBlock": "0.0.0.0/0", way_out.0: way_out.1}]);
+        json!({"vpcId": "vpc-main", "associationSet": associations, "routeSet": routes})
+    };
+    let public = table(
+        world.public_subnets.iter().map(|id| json!({"subnetId": id, "main": false})).collect(),
+        ("gatewayId", "igw-1"),
+    );
+    let main = table(json!([{"main": true}]), ("natGatewayId", "nat-1"));
+    match filter(input, "association.subnet-id") {
+        Some(ids) => Vec::from_iter(ids.iter().any(|id| world.public_subnets.contains(*id)).then_some(public)),
+        None => vec![main],
+    }
+}
+
+fn security_groups(world: &World, input: &Json) -> Vec<Json> {
+    let (ids, ranges): (Vec<_>, Vec<_>) = world.api_callers.iter().partition(|it| it.starts_with("sg-"));
+    let ids: Json = ids.into_iter().map(|id| json!({"groupId": id})).collect();
+    let ranges: Json = ranges.into_iter().map(|range| json!({"cidrIp": range})).collect();
+    let added = json!({"ipProtocol": "tcp", "fromPort": 443, "toPort": 443, "groups": ids, "ipRanges": ranges});
+    let tags = json!([{"key": "kubernetes.io/cluster/shop", "value": "owned"}]);
+    let among_members = json!({"ipProtocol": "-1", "groups": [{"groupId": CLUSTER_GROUP}]});
+    let groups = [
+        json!({"groupId": CLUSTER_GROUP, "ipPermissions": [among_members], "tagSet": tags}),
+        json!({"groupId": ADDED_GROUP, "ipPermissions": [added]}),
+        // As terraform-aws-modules/eks makes it.
+        json!({"groupId": "sg-0nodes", "tagSet": tags}),
+    ];
+    groups.into_iter().filter(|group| passes(input, "group-id", text(group, "groupId"))).collect()
 }
 
 fn tag(world: &mut World, create: bool, input: &Json) -> Result<String, Refusal> {

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::eks_rules::{self as rules, invalid};
 use super::world::{Group, Work, World};
-use super::{ACCOUNT, REGION, Refusal, refusal, text, texts};
+use super::{ACCOUNT, ADDED_GROUP, CLUSTER_GROUP, REGION, Refusal, refusal, text, texts};
 
 type Answer = Result<Json, Refusal>;
 
@@ -105,8 +105,11 @@ pub fn serve(world: &mut World, operation: &str, input: &Json) -> Answer {
             "endpoint": cluster.endpoint,
             "certificateAuthority": {"data": Some(cluster.certificate_authority).filter(|data| !data.is_empty())},
             "createdAt": CREATED_AT,
-            "resourcesVpcConfig": {"vpcId": "vpc-main", "clusterSecurityGroupId": "sg-0c1a5731", "securityGroupIds": []},
-            "kubernetesNetworkConfig": {"ipFamily": "ipv4", "serviceIpv4Cidr": "10.100.0.0/16", "serviceIpv6Cidr": null},
+            "resourcesVpcConfig": {"vpcId": "vpc-main", "clusterSecurityGroupId": CLUSTER_GROUP, "securityGroupIds": [ADDED_GROUP]},
+            "kubernetesNetworkConfig": match cluster.is_ipv6 {
+                true => json!({"ipFamily": "ipv6", "serviceIpv4Cidr": null, "serviceIpv6Cidr": "fd30:1c53:5f8a::/108"}),
+                false => json!({"ipFamily": "ipv4", "serviceIpv4Cidr": "10.100.0.0/16", "serviceIpv6Cidr": null}),
+            },
         }}),
         "ListNodegroups" => {
             let (page, next) = world.page(names_in(world, &key.0), text(input, "nextToken"), 100);
@@ -249,6 +252,7 @@ fn create(world: &mut World, key: (String, String), cluster_version: &str, input
     }
     let image = rules::image(world, &description, input, cluster_version)?;
     description.as_object_mut().unwrap().extend(image.as_object().unwrap().clone());
+    rules::warm_pool(&description, &input["warmPoolConfig"])?;
     let group = Group { description: description.clone(), work: world.schedule(Work::Create), ..Group::default() };
     world.groups.insert(key, group);
     Ok(described(&description))
@@ -315,6 +319,13 @@ fn config_changes(live: &Json, input: &Json) -> Answer {
     }
     for member in ["updateConfig", "nodeRepairConfig"].into_iter().filter(|member| input.get(member).is_some()) {
         changes[member] = input[member].clone();
+    }
+    // Members that are left out keep their values.
+    if let Some(members) = input.get("warmPoolConfig").and_then(Json::as_object) {
+        let mut pool = live["warmPoolConfig"].as_object().cloned().unwrap_or_default();
+        pool.extend(members.clone());
+        changes["warmPoolConfig"] = pool.into();
+        rules::warm_pool(live, &changes["warmPoolConfig"])?;
     }
     if changes == json!({}) { invalid("No changes needed for the nodegroup config") } else { Ok(changes) }
 }

@@ -1,5 +1,6 @@
 //! What EKS refuses.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use regex_lite::Regex;
 use serde_json::{Value as Json, json};
 
@@ -91,6 +92,34 @@ pub fn sizes(scaling: &Json, policy: &Json) -> Result<(), Refusal> {
         }
         _ => ensure(policy.is_null(), "Exactly one of maxUnavailable and maxUnavailablePercentage must be provided"),
     }
+}
+
+pub fn warm_pool(group: &Json, pool: &Json) -> Result<(), Refusal> {
+    if pool["enabled"] != true {
+        return Ok(());
+    }
+    ensure(
+        group["capacityType"] != "SPOT",
+        "You can't add a warm pool to an Auto Scaling group that requests Spot Instances",
+    )?;
+    ensure(group["amiType"] != "CUSTOM", "Warm pools do not support custom AMIs")?;
+    let needs_more = pool["poolState"] == "HIBERNATED" || pool["reuseOnScaleIn"] == true;
+    ensure(!(needs_more && text(group, "amiType").starts_with("BOTTLEROCKET")), "Not supported with Bottlerocket AMIs")
+}
+
+/// Why EKS cannot merge a template's user data with its own. It finds out only once the group is being made.
+pub fn user_data_fault(world: &World, group: &Json) -> Option<&'static str> {
+    let encoded = world.template_data(&group["launchTemplate"])?["userData"].as_str().filter(|it| !it.is_empty())?;
+    let user_data = String::from_utf8_lossy(&BASE64_STANDARD.decode(encoded).unwrap()).into_owned();
+    let (is_sound, fault) = match text(group, "amiType").split('_').next()? {
+        "AL2023" | "AL2" => (user_data.contains("multipart/mixed"), "User data was not in the MIME multipart format."),
+        "BOTTLEROCKET" => {
+            (user_data.parse::<toml::Table>().is_ok(), "User data was not a TOML format that could be processed.")
+        }
+        "WINDOWS" => (user_data.matches("</powershell>").count() == 1, "User data was not in one powershell tag."),
+        _ => return None,
+    };
+    (!is_sound).then_some(fault)
 }
 
 pub fn creation(world: &World, input: &Json) -> Result<(), Refusal> {
@@ -199,11 +228,7 @@ pub fn image(world: &World, group: &Json, request: &Json, cluster_version: &str)
         format!("AMI Type {ami_type} is only supported for kubernetes versions 1.32 or earlier"),
     )?;
     let bottlerocket = ami_type.starts_with("BOTTLEROCKET");
-    let newest = match ami_type {
-        _ if bottlerocket => "1.50.0-5d9ac849".to_owned(),
-        _ if ami_type.starts_with("WINDOWS") => format!("{version}-2026.12.01"),
-        _ => format!("{version}.5-20261201"),
-    };
+    let newest = world.release(ami_type, version, world.release_days.len() - 1);
     let release = request["releaseVersion"].as_str().unwrap_or(&newest);
     let fits =
         if bottlerocket { !matches("-20[0-9]{6}$", release) } else { matches(&format!("^{version}[.-]"), release) };

@@ -1,4 +1,4 @@
-//! A stateful stand-in for EKS, EC2, Auto Scaling and STS, which the real SDK talks to.
+//! A stateful stand-in for EKS, EC2, Auto Scaling, Systems Manager and STS, which the real SDK talks to.
 //!
 //! It follows AWS's API references and the error texts in public reports. It shares the table of
 //! instance types with the provider, and none of its logic.
@@ -9,7 +9,9 @@ mod eks;
 mod eks_rules;
 mod progress;
 mod query;
+mod ssm;
 mod sts;
+mod templates;
 mod world;
 
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -23,6 +25,9 @@ pub use world::*;
 
 pub const ACCOUNT: &str = "111122223333";
 pub const REGION: &str = "us-east-1";
+/// The security groups of every cluster: EKS's own, and one that was added.
+pub const CLUSTER_GROUP: &str = "sg-0c1a5731";
+pub const ADDED_GROUP: &str = "sg-0added";
 /// The secret of every access key.
 pub const SECRET: &str = "simulated-secret";
 
@@ -105,7 +110,11 @@ impl Simulator {
                 "Missing Authentication Token",
             )));
         };
-        let (operation, input) = if service == "eks" { eks::parse(request) } else { query::parse(request.body()) };
+        let (operation, input) = match service {
+            "eks" => eks::parse(request),
+            "ssm" => ssm::parse(request),
+            _ => query::parse(request.body()),
+        };
         let call = Call { action: format!("{service}:{operation}"), key: key.to_owned(), input };
 
         let mut world = self.world();
@@ -120,14 +129,15 @@ impl Simulator {
                 "eks" => eks::serve(&mut world, &operation, &call.input).map(|output| output.to_string()),
                 "ec2" => ec2::serve(&mut world, &operation, &call.input),
                 "autoscaling" => autoscaling::serve(&mut world, &operation, &call.input),
+                "ssm" => ssm::serve(&world, &operation, &call.input).map(|output| output.to_string()),
                 "sts" => sts::serve(&operation, &call),
                 _ => Err(refusal(400, "InvalidAction", "The simulator has no such service")),
             },
         };
         world.calls.push(call);
         let response = match (service, result) {
-            ("eks", Ok(body)) => Response::new(body),
-            ("eks", Err(refusal)) => eks::error(&refusal),
+            ("eks" | "ssm", Ok(body)) => Response::new(body),
+            ("eks" | "ssm", Err(refusal)) => eks::error(&refusal),
             (_, result) => query::response(service, &operation, result),
         };
         (!matches!(fault, Some(Fault::LoseReply))).then_some(response)

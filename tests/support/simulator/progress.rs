@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 use tokio::time::Instant;
 
+use super::eks_rules::user_data_fault;
 use super::world::{Group, Instance, Work, World};
 use super::{text, texts};
 
@@ -69,7 +70,9 @@ impl World {
         let kills_kubelet = group.size() > 0 && labels.any(|key| key.starts_with("node-role.kubernetes.io/"));
         let unjoined = kills_kubelet
             .then(|| World::issue("NodeCreationFailure", "Instances failed to join the kubernetes cluster"));
-        let fault = injected.or(unjoined);
+        let unmerged = user_data_fault(self, &group.description);
+        let fault =
+            injected.or(unmerged.map(|it| World::issue("Ec2LaunchTemplateInvalidConfiguration", it))).or(unjoined);
         // A failed group keeps the instances that it got, whether or not they have joined.
         if fault.as_ref().is_none_or(|issue| issue["code"] == "NodeCreationFailure") {
             self.match_size(group);
@@ -142,7 +145,17 @@ impl World {
                 .iter()
                 .filter(|(_, (_, propagates))| *propagates)
                 .map(|(key, (value, _))| (key.clone(), value.clone()));
-            let tags = propagated
+            let specifications =
+                self.template_data(&description["launchTemplate"]).map(|it| &it["tagSpecificationSet"]);
+            let of_instances = specifications
+                .and_then(Json::as_array)
+                .into_iter()
+                .flatten()
+                .filter(|it| it["resourceType"] == "instance");
+            let of_template = of_instances.flat_map(|it| it["tagSet"].as_array().unwrap());
+            let tags = of_template
+                .map(|tag| (text(tag, "key").to_owned(), text(tag, "value").to_owned()))
+                .chain(propagated)
                 .chain([("aws:autoscaling:groupName".to_owned(), group.scaling_group().unwrap().to_owned())])
                 .collect();
             let zones = subnets.iter().map(|subnet| self.subnets[*subnet].1.clone());

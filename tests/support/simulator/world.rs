@@ -14,7 +14,17 @@ pub struct World {
     pub clusters: BTreeMap<String, Cluster>,
     /// Each with its VPC and zone.
     pub subnets: BTreeMap<String, (String, String)>,
+    /// The members in which a subnet's description differs from a plain private one's.
+    pub subnet_details: BTreeMap<String, Json>,
+    /// Those with a route table that leads to an internet gateway. The others have their VPC's main one.
+    pub public_subnets: BTreeSet<String>,
+    /// The security groups and address ranges that the control plane's added group admits on port 443.
+    pub api_callers: Vec<String>,
     pub templates: Vec<Template>,
+    /// The ids of those that were deleted while a group used them, which EC2 allows.
+    pub deleted_in_use: Vec<String>,
+    /// The days on which AWS has released its images, as `YYYYMMDD`, the newest last.
+    pub release_days: Vec<&'static str>,
     /// By cluster and name.
     pub groups: BTreeMap<(String, String), Group>,
     pub terminated: Vec<Instance>,
@@ -77,6 +87,7 @@ pub struct Cluster {
     pub endpoint: String,
     pub certificate_authority: String,
     pub is_updating: bool,
+    pub is_ipv6: bool,
 }
 
 #[derive(Clone, Default)]
@@ -84,6 +95,7 @@ pub struct Template {
     pub id: String,
     pub name: String,
     pub default_version: usize,
+    pub tags: BTreeMap<String, String>,
     /// Each as the members of `launchTemplateData`.
     pub versions: Vec<Json>,
 }
@@ -103,6 +115,8 @@ pub struct Group {
     /// The names of what hangs on the Auto Scaling group, by the call that lists them.
     pub dependants: BTreeMap<String, Vec<String>>,
     pub suspended: Vec<String>,
+    /// One that was put on the Auto Scaling group behind EKS's back.
+    pub has_own_warm_pool: bool,
     /// The Auto Scaling group's size while EKS does not show it, and when it will.
     pub(super) unseen_size: Option<(u64, Instant)>,
     pub updates: Vec<Json>,
@@ -217,6 +231,7 @@ impl World {
                 .into(),
             operation_time: Duration::from_millis(60),
             page_size: 5,
+            release_days: vec!["20261201"],
             group_quota: 30,
             size_lag: Duration::from_millis(300),
             free_addresses: 4000,
@@ -257,8 +272,37 @@ impl World {
             id,
             name: name.into(),
             default_version: 1,
+            tags: BTreeMap::new(),
             versions: versions.into_iter().collect(),
         });
+    }
+
+    /// In zone b, with these members in its description.
+    pub fn add_subnet(&mut self, id: &str, details: Json) {
+        self.subnets.insert(id.into(), ("vpc-main".into(), "us-east-1b".into()));
+        self.subnet_details.insert(id.into(), details);
+    }
+
+    /// The release that an AMI type has on the nth of `release_days`.
+    pub(super) fn release(&self, ami_type: &str, version: &str, nth: usize) -> String {
+        let day = self.release_days[nth];
+        match ami_type.split('_').next() {
+            Some("BOTTLEROCKET") => format!("1.{}.0-5d9ac849", 50 + nth),
+            Some("WINDOWS") => format!("{version}-{}.{}.{}", &day[..4], &day[4..6], &day[6..]),
+            _ => format!("{version}.5-{day}"),
+        }
+    }
+
+    /// The `launchTemplateData` that a group runs on.
+    #[track_caller]
+    pub fn template_of(&mut self, group: &str) -> Json {
+        let named = self.group(group).description["launchTemplate"].clone();
+        self.template_data(&named).unwrap_or_else(|| panic!("{group} has no template")).clone()
+    }
+
+    /// The names of the templates that the provider has made.
+    pub fn own_templates(&self) -> Vec<String> {
+        self.templates.iter().filter(|it| it.tags.contains_key("eksspot:owner")).map(|it| it.name.clone()).collect()
     }
 
     pub fn issue(code: &str, message: &str) -> Json {
@@ -340,13 +384,14 @@ impl World {
     pub(super) fn admit(&mut self, call: &Call) -> Option<Fault> {
         let (service, _) = call.action.split_once(':')?;
         let code = |eks, ec2, query| match service {
-            "eks" => eks,
+            "eks" | "ssm" => eks,
             "ec2" => ec2,
             _ => query,
         };
         if self.is_throttled(service) {
             return Some(Fault::Refuse(match service {
                 "eks" => refusal(429, "TooManyRequestsException", "Too Many Requests"),
+                "ssm" => refusal(400, "ThrottlingException", "Rate exceeded"),
                 "ec2" => refusal(503, "RequestLimitExceeded", "Request limit exceeded."),
                 _ => refusal(400, "Throttling", "Rate exceeded"),
             }));

@@ -1,0 +1,93 @@
+//! Reading `node.settings`. No message here quotes the text, which may hold secrets.
+
+use serde_json::{Map, Value as Json};
+use toml::{Table, Value as Toml};
+
+use super::node::PrivateText;
+use super::text::{did_you_mean, join};
+
+/// The keys of a NodeConfig's `spec`, each with its own keys. nodeadm passes over any other in silence.
+const SPEC_KEYS: [(&str, &[&str]); 5] = [
+    ("cluster", &["name", "apiServerEndpoint", "certificateAuthority", "cidr", "enableOutpost", "id"]),
+    ("containerd", &["config", "baseRuntimeSpec"]),
+    ("featureGates", &[]),
+    ("instance", &["localStorage", "environment", "network"]),
+    ("kubelet", &["config", "flags", "maxPodsExpression"]),
+];
+
+/// A NodeConfig's `spec`, from that or from the whole NodeConfig. Comments alone are an empty one.
+pub fn node_config_spec(text: &PrivateText) -> Result<Map<String, Json>, String> {
+    let options = serde_saphyr::options! { with_snippet: false, legacy_octal_numbers: true };
+    let parsed = serde_saphyr::from_str_with_options::<Option<Json>>(text.reveal(), options).map_err(|error| {
+        let place = error.location().map(|at| format!(" at line {}, column {}", at.line(), at.column()));
+        format!("is not one valid YAML or JSON document{}", place.unwrap_or_default())
+    })?;
+    let spec = match parsed {
+        Some(mut whole) if whole["kind"] == "NodeConfig" => whole["spec"].take(),
+        spec => spec.unwrap_or_default(),
+    };
+    match spec {
+        Json::Object(spec) => Ok(spec),
+        Json::Null => Ok(Map::new()),
+        _ => Err("is not a map, as the spec of a NodeConfig is".to_owned()),
+    }
+}
+
+/// What nodeadm would ignore or stop at.
+pub fn spec_problem(spec: &Map<String, Json>) -> Option<String> {
+    let stray = |place: &str, key: &str, known: &[&str]| {
+        let suggestion = did_you_mean(key, known.iter().copied());
+        (!known.is_empty() && !known.contains(&key))
+            .then(|| format!("has a key{place} that nodeadm would ignore.{suggestion} It knows {}", join(known)))
+    };
+    for (key, value) in spec {
+        let Some((name, inner)) = SPEC_KEYS.into_iter().find(|(name, _)| name == key) else {
+            return stray("", key, &SPEC_KEYS.map(|(name, _)| name));
+        };
+        match value {
+            Json::Object(members) => {
+                match members.keys().find_map(|key| stray(&format!(" under {name}"), key, inner)) {
+                    None => {}
+                    problem => return problem,
+                }
+            }
+            Json::Null => {}
+            _ => return Some(format!("has a {name} that is not a map")),
+        }
+    }
+    let flags = spec.get("kubelet")?.get("flags").filter(|flags| !flags.is_null())?;
+    let is_list_of_text = flags.as_array().is_some_and(|flags| flags.iter().all(Json::is_string));
+    (!is_list_of_text).then(|| "has kubelet.flags that are not a list of strings".to_owned())
+}
+
+pub fn bottlerocket_table(text: &PrivateText) -> Result<Table, String> {
+    text.reveal().parse().map_err(|error: toml::de::Error| {
+        let before = error.span().and_then(|span| text.reveal().get(..span.start));
+        let place = before.map(|before| format!(" at line {}", before.split('\n').count()));
+        format!("is not valid TOML{}", place.unwrap_or_default())
+    })
+}
+
+/// What Bottlerocket would stop at, or EKS, whose parser reads only a part of TOML and sees no custom image's.
+pub fn table_problem(table: &Table, is_read_by_eks: bool) -> Option<String> {
+    if table.iter().any(|(key, value)| key != "settings" || !value.is_table()) {
+        return Some("has a key outside [settings], as in [settings.kubernetes]".to_owned());
+    }
+    let beyond = table.values().find_map(beyond_eks).filter(|_| is_read_by_eks)?;
+    Some(format!("has {beyond}, which EKS's parser of TOML refuses"))
+}
+
+fn beyond_eks(value: &Toml) -> Option<&'static str> {
+    let is_bare = |key: &str| key.chars().all(|it| it.is_ascii_alphanumeric() || it == '-' || it == '_');
+    match value {
+        Toml::Table(table) => table.iter().find_map(|(key, value)| match value {
+            _ if key.contains(['"', '\'']) => Some("a quote within a key"),
+            Toml::Table(_) if !is_bare(key) => Some("a table with a quoted name"),
+            _ => beyond_eks(value),
+        }),
+        Toml::Array(all) if all.windows(2).any(|two| !two[0].same_type(&two[1])) => Some("a list of mixed types"),
+        Toml::Array(all) => all.iter().find_map(beyond_eks),
+        Toml::String(_) if value.to_string().contains("\\\"") => Some("a string that needs an escaped quote"),
+        _ => None,
+    }
+}

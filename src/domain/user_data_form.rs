@@ -1,0 +1,86 @@
+//! What kind of user data somebody's launch template holds. None of its text is kept.
+
+use mailparse::ParsedMail;
+
+use super::node::PrivateText;
+use super::node_settings::{bottlerocket_table, node_config_spec, spec_problem, table_problem};
+use super::user_data::NODE_CONFIG_TYPE;
+
+/// What a custom image's NodeConfig must say of its cluster.
+const CLUSTER_KEYS: [&str; 4] = ["name", "apiServerEndpoint", "certificateAuthority", "cidr"];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct UserDataForm {
+    pub format: Format,
+    pub has_node_config: bool,
+    /// What its NodeConfigs lack of the cluster's details.
+    pub missing_cluster_keys: Vec<&'static str>,
+    /// Of a NodeConfig, or of the TOML as EKS reads it, in words.
+    pub problem: Option<String>,
+    /// Whether it runs Amazon Linux 2's `bootstrap.sh`, or its like on Windows.
+    pub runs_bootstrap: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    #[default]
+    Empty,
+    Mime,
+    /// It has MIME's header, and no line with that header's boundary.
+    MimeWithoutParts,
+    Toml,
+    PowerShell,
+    /// Such as a bare script or NodeConfig.
+    Text,
+    /// Compressed, most likely.
+    Binary,
+}
+
+impl UserDataForm {
+    pub fn of(user_data: &[u8]) -> UserDataForm {
+        let Ok(text) = str::from_utf8(user_data) else {
+            return UserDataForm { format: Format::Binary, ..UserDataForm::default() };
+        };
+        let Some(whole) = PrivateText::new(text) else { return UserDataForm::default() };
+        let mail = mailparse::parse_mail(text.trim_start().as_bytes()).ok();
+        if let Some(mail) = mail.filter(|mail| mail.ctype.mimetype.starts_with("multipart/")) {
+            let body = |part: &ParsedMail| Some((part.ctype.mimetype == NODE_CONFIG_TYPE, part.get_body().ok()?));
+            let format = if mail.subparts.is_empty() { Format::MimeWithoutParts } else { Format::Mime };
+            return UserDataForm::of_parts(format, mail.parts().skip(1).filter_map(body).collect());
+        }
+        match bottlerocket_table(&whole) {
+            // A script of comments alone is TOML too.
+            Ok(table) if !table.is_empty() || !text.starts_with("#!") => {
+                UserDataForm { format: Format::Toml, problem: table_problem(&table, true), ..UserDataForm::default() }
+            }
+            _ if text.contains("<powershell>") => {
+                UserDataForm::of_parts(Format::PowerShell, vec![(false, text.into())])
+            }
+            _ => {
+                let is_node_config = text.contains("kind: NodeConfig") && !text.starts_with("#!");
+                UserDataForm::of_parts(Format::Text, vec![(is_node_config, text.into())])
+            }
+        }
+    }
+
+    /// Each part with whether it is a NodeConfig.
+    fn of_parts(format: Format, parts: Vec<(bool, String)>) -> UserDataForm {
+        let (configs, scripts): (Vec<_>, Vec<_>) = parts.into_iter().partition(|(is_config, _)| *is_config);
+        let specs: Vec<_> =
+            configs.iter().filter_map(|(_, text)| Some(node_config_spec(&PrivateText::new(text)?))).collect();
+        let is_given =
+            |key: &str| specs.iter().flatten().any(|spec| spec.get("cluster").is_some_and(|it| it.get(key).is_some()));
+        let runs_bootstrap = |line: &str| {
+            let command = line.trim_start().trim_start_matches("sudo ").trim_start_matches("bash ");
+            command.starts_with("/etc/eks/bootstrap.sh")
+                || (!command.starts_with('#') && line.contains("Start-EKSBootstrap"))
+        };
+        UserDataForm {
+            format,
+            has_node_config: !specs.is_empty(),
+            missing_cluster_keys: CLUSTER_KEYS.into_iter().filter(|key| !is_given(key)).collect(),
+            problem: specs.iter().find_map(|spec| spec.as_ref().map_or_else(|error| Some(error.clone()), spec_problem)),
+            runs_bootstrap: scripts.iter().flat_map(|(_, text)| text.lines()).any(runs_bootstrap),
+        }
+    }
+}
