@@ -2,6 +2,7 @@ NAME := terraform-provider-eksspot
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 PLATFORM := $(shell uname -s | tr A-Z a-z)_$(shell uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
+BIN_DIR ?= $(HOME)/.local/bin
 PLUGIN_DIR ?= $(HOME)/.terraform.d/plugins
 MOTO_VERSION := 5.2.7
 TEST_TOOLS := terraform terraform-1.15 tofu moto_server etcd kube-apiserver kube-scheduler kube-controller-manager actionlint jq
@@ -13,6 +14,8 @@ export CHECKPOINT_DISABLE := 1
 SEALED := env AWS_EC2_METADATA_DISABLED=true AWS_ACCESS_KEY_ID=none AWS_SECRET_ACCESS_KEY=none AWS_ENDPOINT_URL=http://127.0.0.1:1
 # With no shared library, the Linux binary starts on old and musl-based images alike.
 STATIC := -C target-feature=+crt-static
+# What aws-sdk-ec2 is built from, with or without the dev-dependencies.
+SDK_FEATURES = cargo tree --locked --no-dedupe --prefix depth --format '{p} {f}' --edges $(1) | awk '/^1/ { p = /^1aws-sdk-ec2 / } p'
 DIST := $(TARGET)/dist
 XTASK := $(TARGET)/debug/examples/xtask
 
@@ -24,6 +27,8 @@ build: protoc
 install: build
 	mkdir -p "$(PLUGIN_DIR)/terraform.local/eksspot/eksspot/$(VERSION)/$(PLATFORM)"
 	install "$(TARGET)/release/$(NAME)" "$(PLUGIN_DIR)/terraform.local/eksspot/eksspot/$(VERSION)/$(PLATFORM)/$(NAME)_v$(VERSION)"
+	mkdir -p "$(BIN_DIR)"
+	install "$(TARGET)/release/$(NAME)" "$(BIN_DIR)/$(NAME)"
 
 # PLUGIN=... tries another binary, or a release zip.
 demo: xtask
@@ -48,6 +53,7 @@ testacc: protoc
 
 lint: protoc licences
 	cargo fmt --check
+	@test "$$($(call SDK_FEATURES,normal --edges build))" = "$$($(call SDK_FEATURES,normal --edges build --edges dev))" || { echo "A dev-dependency makes the tests compile aws-sdk-ec2 again."; exit 1; }
 	cargo clippy --locked --all-targets -- --deny warnings
 
 licences:

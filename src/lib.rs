@@ -1,7 +1,9 @@
 //! A Terraform and OpenTofu provider for a pair of EKS managed node groups.
 
+pub mod audit;
 pub mod aws;
 pub mod change;
+pub mod cli;
 pub mod cloud;
 pub mod connector;
 pub mod domain;
@@ -11,6 +13,7 @@ pub mod kubernetes;
 mod panics;
 pub mod plugin;
 pub mod provider;
+pub mod report;
 pub mod rules;
 pub mod select;
 pub mod workloads;

@@ -9,14 +9,15 @@ use aws_config::SdkConfig;
 use tokio::sync::Semaphore;
 
 use super::retries::{self, Silence};
-use super::{autoscaling, ec2, eks, instance_types, network, own_templates, ssm, sts, templates};
-use crate::cloud::{Cloud, Instance, Result, UpdateStatus};
+use super::{autoscaling, ec2, eks, instance_types, network, own_templates, pricing, ssm, sts, templates};
+use crate::cloud::{Cloud, Result, UpdateStatus};
 use crate::domain::facts::{Cluster, SecurityGroup, Subnet};
 use crate::domain::group::Group;
 use crate::domain::instance::InstanceType;
 use crate::domain::own_template::{ListedTemplate, TemplateRequest};
+use crate::domain::prices::System;
 use crate::domain::release::Release;
-use crate::domain::scaling::{Attachments, ScalingReport};
+use crate::domain::scaling::{Attachments, Instance, ScalingReport};
 use crate::domain::tags::Delta;
 use crate::domain::template::{Template, TemplateRef, TemplateVersion};
 use crate::domain::update::{SettingsUpdate, VersionUpdate};
@@ -159,8 +160,8 @@ impl Cloud for Aws {
         autoscaling::tag(self.autoscaling(), name, delta).await
     }
 
-    async fn instances(&self, scaling_group: &str) -> Result<Vec<Instance>> {
-        ec2::instances(self.ec2(), scaling_group).await
+    async fn instances(&self, scaling_groups: &[String]) -> Result<BTreeMap<String, Vec<Instance>>> {
+        ec2::instances(self.ec2(), scaling_groups).await
     }
 
     async fn tag_instances(&self, ids: &[String], delta: &Delta) -> Result<()> {
@@ -211,8 +212,15 @@ impl Cloud for Aws {
         templates::read(self.ec2(), template).await
     }
 
-    async fn spot_prices(&self, names: &[String]) -> Result<BTreeMap<String, BTreeMap<String, f64>>> {
-        instance_types::spot_prices(self.ec2(), names).await
+    async fn spot_prices(&self, names: &[String], system: System) -> Result<BTreeMap<String, BTreeMap<String, f64>>> {
+        instance_types::spot_prices(self.ec2(), names, system).await
+    }
+
+    async fn on_demand_prices(&self, names: &[String], system: System) -> Result<BTreeMap<String, f64>> {
+        let home = aws_config::Region::new(pricing::home_for(self.region())?);
+        let there =
+            Aws::sharing(self.config.to_builder().region(home).build(), self.longest_silence, self.eks_calls.clone());
+        pricing::on_demand_prices(&client!(aws_sdk_pricing, there), self.region(), names, system).await
     }
 
     async fn placement_score(&self, names: &[String], nodes: u32) -> Result<Option<u32>> {

@@ -13,6 +13,7 @@ use super::errors::{SdkResult, unless_missing};
 use super::integers::{signed, unsigned};
 use crate::cloud::Result;
 use crate::domain::instance::{Accelerator, Architecture, InstanceType};
+use crate::domain::prices::System;
 
 const NAMES_PER_CALL: usize = 100;
 
@@ -129,12 +130,17 @@ pub async fn offerings(ec2: &Client, names: &[String]) -> Result<BTreeMap<String
 }
 
 /// A history that starts now holds the prices in force.
-pub async fn spot_prices(ec2: &Client, names: &[String]) -> Result<BTreeMap<String, BTreeMap<String, f64>>> {
+pub async fn spot_prices(
+    ec2: &Client,
+    names: &[String],
+    system: System,
+) -> Result<BTreeMap<String, BTreeMap<String, f64>>> {
+    let product = if system == System::Windows { "Windows" } else { "Linux/UNIX" };
     let call = ec2
         .describe_spot_price_history()
         .set_instance_types(Some(names.iter().map(|name| name.as_str().into()).collect()))
-        .product_descriptions("Linux/UNIX")
-        .product_descriptions("Linux/UNIX (Amazon VPC)")
+        .product_descriptions(product)
+        .product_descriptions(format!("{product} (Amazon VPC)"))
         .start_time(SystemTime::now().into());
     let mut rows = call.into_paginator().items().send().try_collect().await.of("ec2:DescribeSpotPriceHistory")?;
     rows.sort_by_key(|row| row.timestamp);

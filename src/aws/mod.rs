@@ -10,6 +10,7 @@ mod instance_types;
 mod integers;
 mod network;
 mod own_templates;
+mod pricing;
 mod retries;
 mod roles;
 mod ssm;

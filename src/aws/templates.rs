@@ -10,7 +10,7 @@ use super::errors::{SdkResult, unless_missing};
 use super::integers::unsigned;
 use crate::cloud::Result;
 use crate::domain::node::names_pod_limit;
-use crate::domain::template::{Feature, Template, TemplateKey, TemplateRef, TemplateVersion};
+use crate::domain::template::{Feature, Template, TemplateKey, TemplateRef, TemplateVersion, barred};
 use crate::domain::user_data_form::UserDataForm;
 
 pub async fn read(ec2: &Client, template: &TemplateRef) -> Result<Option<Template>> {
@@ -51,14 +51,17 @@ fn barred(data: &ResponseLaunchTemplateData) -> Vec<String> {
     let profile = data.iam_instance_profile();
     let market = data.instance_market_options().and_then(|market| market.market_type());
     let barred = [
-        (interfaces.iter().any(|interface| interface.subnet_id.is_some()), "a subnet"),
-        (profile.is_some_and(|profile| profile.arn.is_some() || profile.name.is_some()), "an IAM instance profile"),
-        (market.is_some_and(|market| market.as_str() == "spot"), "a Spot request"),
-        (data.instance_initiated_shutdown_behavior.is_some(), "a shutdown behaviour"),
-        (data.hibernation_options().is_some_and(|hibernation| hibernation.configured == Some(true)), "hibernation"),
+        (interfaces.iter().any(|interface| interface.subnet_id.is_some()), barred::SUBNET),
+        (profile.is_some_and(|profile| profile.arn.is_some() || profile.name.is_some()), barred::PROFILE),
+        (market.is_some_and(|market| market.as_str() == "spot"), barred::SPOT_REQUEST),
+        (data.instance_initiated_shutdown_behavior.is_some(), barred::SHUTDOWN),
+        (
+            data.hibernation_options().is_some_and(|hibernation| hibernation.configured == Some(true)),
+            barred::HIBERNATION,
+        ),
         (
             !data.security_group_ids().is_empty() && interfaces.iter().any(|it| !it.groups().is_empty()),
-            "security groups on both the instance and an interface",
+            barred::GROUPS_TWICE,
         ),
     ];
     barred.into_iter().filter(|(present, _)| *present).map(|(_, setting)| setting.to_owned()).collect()

@@ -13,12 +13,10 @@ use crate::domain::launch::Launch;
 use crate::domain::observed::Observed;
 use crate::domain::ownership::TRIGGER_TAG;
 use crate::domain::release;
+use crate::domain::shape::EKS_DEFAULT_TYPE;
 use crate::domain::template::TemplateVersion;
 use crate::domain::update::VersionUpdate;
 use crate::domain::version::Minor;
-
-/// What a group gets when neither it nor its template names a type.
-const EKS_DEFAULT_TYPE: &str = "t3.medium";
 
 /// EKS's reference says that the types of a group with a launch template may read back as null. On the
 /// template version that it already runs, a group of which we have no record is taken at the configuration's word.

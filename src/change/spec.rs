@@ -75,6 +75,8 @@ impl GroupSpec {
         use Impact::{EndsPods, InPlace, NewGroup};
         let GroupConfig {
             half,
+            is_half: _,
+            key: _,
             subject: _,
             origin: _,
             cluster: _,

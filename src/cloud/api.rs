@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 
 use super::error::Result;
 use super::kubernetes::Kubernetes;
@@ -13,8 +12,9 @@ use crate::domain::facts::{Cluster, SecurityGroup, Subnet};
 use crate::domain::group::{Group, Issue};
 use crate::domain::instance::InstanceType;
 use crate::domain::own_template::{ListedTemplate, TemplateRequest};
+use crate::domain::prices::System;
 use crate::domain::release::Release;
-use crate::domain::scaling::{Attachments, ScalingReport};
+use crate::domain::scaling::{Attachments, Instance, ScalingReport};
 use crate::domain::tags::{Delta, Tags};
 use crate::domain::template::{Template, TemplateRef, TemplateVersion};
 use crate::domain::update::{SettingsUpdate, VersionUpdate};
@@ -80,8 +80,8 @@ pub trait Cloud: Send + Sync {
     /// Lowers the size by as many. It is not safe to repeat without looking again.
     async fn end_machines(&self, scaling_group: &str, ids: &[String]) -> Result<()>;
     async fn tag_scaling_group(&self, name: &str, delta: &Delta) -> Result<()>;
-    /// Those that have not terminated.
-    async fn instances(&self, scaling_group: &str) -> Result<Vec<Instance>>;
+    /// Those that have not terminated, by Auto Scaling group.
+    async fn instances(&self, scaling_groups: &[String]) -> Result<BTreeMap<String, Vec<Instance>>>;
     async fn tag_instances(&self, ids: &[String], delta: &Delta) -> Result<()>;
 
     /// Finds it if an earlier request has made it.
@@ -102,8 +102,10 @@ pub trait Cloud: Send + Sync {
     /// The zones that offer each type.
     async fn offerings(&self, names: &[String]) -> Result<BTreeMap<String, BTreeSet<String>>>;
     async fn template(&self, template: &TemplateRef) -> Result<Option<Template>>;
-    /// Dollars an hour, by type and zone.
-    async fn spot_prices(&self, names: &[String]) -> Result<BTreeMap<String, BTreeMap<String, f64>>>;
+    /// For an hour, by type and zone.
+    async fn spot_prices(&self, names: &[String], system: System) -> Result<BTreeMap<String, BTreeMap<String, f64>>>;
+    /// For an hour, by type.
+    async fn on_demand_prices(&self, names: &[String], system: System) -> Result<BTreeMap<String, f64>>;
     /// From 1 to 10, for this region.
     async fn placement_score(&self, names: &[String], nodes: u32) -> Result<Option<u32>>;
 }
@@ -113,15 +115,4 @@ pub enum UpdateStatus {
     Running,
     Succeeded,
     Failed(Vec<Issue>),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Instance {
-    pub instance_id: String,
-    pub node_name: String,
-    pub instance_type: String,
-    pub zone: String,
-    pub state: String,
-    /// EC2's word, or `on-demand` where it has none.
-    pub lifecycle: String,
 }

@@ -4,6 +4,6 @@ mod api;
 mod error;
 mod kubernetes;
 
-pub use api::{Cloud, Connection, Connector, Instance, Role, UpdateStatus};
+pub use api::{Cloud, Connection, Connector, Role, UpdateStatus};
 pub use error::{CloudError, ErrorKind, Result};
 pub use kubernetes::{Eviction, KUBERNETES_API, Kubernetes};

@@ -2,10 +2,9 @@
 
 use super::allocatable::ephemeral_storage_gib;
 use super::group::Group;
-use super::half::{CAPACITY_TYPE_LABEL, Half, Halves};
+use super::half::{CAPACITY_TYPE_LABEL, Half};
 use super::instance::{Accelerator, InstanceType};
 use super::known::{CannotTell, Known};
-use super::ownership::GroupName;
 use super::settings::Settings;
 use super::shape::{NodeShape, PodLimitSource};
 use super::tags::Tags;
@@ -100,6 +99,14 @@ pub fn scaling_group_tags(cluster: &str, settings: &Settings, shape: &NodeShape,
     wanted
 }
 
+/// Those without which the autoscaler may never choose a group that is empty.
+pub fn tags_needed_at_zero(settings: &Settings, shape: &NodeShape) -> Tags {
+    let mut needed = tags_of_settings("", shape.half, settings, &Tags::new());
+    let value = |tag: &NodeTag| Some((format!("{TEMPLATE_PREFIX}{}", tag.key), (tag.value)(shape).ok()??));
+    needed.extend(NODE_TAGS.iter().filter(|tag| tag.is_needed).filter_map(value));
+    needed
+}
+
 /// The keys that the provider may have written for a group as it is now.
 pub fn keys_kept_for(group: &Group, half: Half, tags: &Tags) -> Vec<String> {
     let of_nodes = NODE_TAGS.iter().map(|tag| format!("{TEMPLATE_PREFIX}{}", tag.key));
@@ -133,33 +140,4 @@ pub fn is_set_by_eks(cluster: &str, key: &str) -> bool {
     key.starts_with("eks:")
         || key.strip_prefix("kubernetes.io/cluster/") == Some(cluster)
         || key.strip_prefix("k8s.io/cluster-autoscaler/").is_some_and(|rest| rest == "enabled" || rest == cluster)
-}
-
-/// The priority expander's configuration: spot, then on-demand, then everyone else's groups.
-///
-/// `scaling_groups` gives the names that are in use, for imported groups that do not follow our scheme.
-pub fn priorities(pair: &str, halves: &[Half], scaling_groups: &Halves<Option<&str>>) -> String {
-    const UUID: &str = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}";
-    let patterns = |half: Half| {
-        let follows_scheme = |name: &str| {
-            let group = name.strip_prefix("eks-").and_then(|rest| rest.get(..rest.len().checked_sub(37)?));
-            group.and_then(GroupName::parse).is_some_and(|group| group.pair == pair && group.half == half)
-        };
-        let imported =
-            scaling_groups[half].filter(|name| !follows_scheme(name)).map(|name| format!("^{}$", literal(name)));
-        [format!("^eks-{}-{half}-[0-9]+-{UUID}$", literal(pair))].into_iter().chain(imported).collect::<Vec<_>>()
-    };
-    let ours = [(30, Half::Spot), (20, Half::OnDemand)].into_iter().filter(|(_, half)| halves.contains(half));
-    let levels = ours.map(|(priority, half)| (priority, patterns(half))).chain([(1, vec![".*".to_owned()])]);
-    let level = |(priority, patterns): (u32, Vec<String>)| {
-        // A JSON string is a YAML string, whatever it holds.
-        let items: String =
-            patterns.iter().map(|pattern| format!("  - {}\n", serde_json::Value::from(pattern.as_str()))).collect();
-        format!("{priority}:\n{items}")
-    };
-    levels.map(level).collect()
-}
-
-fn literal(text: &str) -> String {
-    regex_lite::escape(text).replace("\\-", "-")
 }

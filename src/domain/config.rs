@@ -9,10 +9,15 @@ use super::settings::SettingsConfig;
 pub struct GroupConfig {
     /// How its nodes are bought.
     pub half: Half,
+    /// Whether it is a half of a pair, and not an `aws_eks_node_group` or the like.
+    pub is_half: bool,
+    /// What a report of several resources lists it under: an address, or a live group's name.
+    pub key: String,
     /// What findings call it, after "the".
     pub subject: String,
     pub origin: Origin,
     pub cluster: Field<String>,
+    /// Its pair's name if it is a half, and otherwise its own.
     pub pair_name: Field<String>,
     pub launch: LaunchConfig,
     pub settings: SettingsConfig,

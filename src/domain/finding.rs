@@ -33,12 +33,20 @@ pub struct Finding {
     /// The group or workload at fault.
     pub subject: String,
     pub origin: Origin,
+    /// Set by whoever has the files.
+    pub place: Option<Place>,
     pub title: String,
     /// The values, and what follows from them.
     pub message: String,
     pub fix: Fix,
     /// The same run may remove the cause, so nothing makes it an error yet.
     pub is_provisional: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Place {
+    pub file: String,
+    pub line: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -48,6 +48,29 @@ pub struct Machine {
     pub zone: String,
 }
 
+/// An instance as EC2 describes it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Instance {
+    pub instance_id: String,
+    pub node_name: String,
+    pub instance_type: String,
+    pub zone: String,
+    pub state: String,
+    /// EC2's word, or `on-demand` where it has none.
+    pub lifecycle: String,
+}
+
+impl Instance {
+    pub fn is_spot(&self) -> bool {
+        self.lifecycle == "spot"
+    }
+
+    /// One that has stopped, as in a warm pool, is neither a node nor paid for by the hour.
+    pub fn is_running(&self) -> bool {
+        ["pending", "running"].contains(&self.state.as_str())
+    }
+}
+
 pub type Attachments = BTreeSet<Attachment>;
 
 /// A load balancer that sends traffic to a group's instances.

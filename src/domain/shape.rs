@@ -14,6 +14,9 @@ use super::node::NodeConfig;
 use super::taint::Taint;
 use super::template::Template;
 
+/// What a group gets when neither it nor its template names a type.
+pub const EKS_DEFAULT_TYPE: &str = "t3.medium";
+
 #[derive(Clone, Debug)]
 pub struct NodeShape<'a> {
     pub half: Half,
@@ -59,7 +62,7 @@ pub fn node_shape<'a>(config: &'a GroupConfig, live: Known<Option<&'a Launch>>, 
         // One that does not exist yet may be made by the same run.
         named.map(|named| facts.template(&named)?.ok_or(CannotTell::UnknownValue)).transpose()
     });
-    let hardware = Hardware::of(launch, template, facts);
+    let hardware = Hardware::of(config, template, facts);
     let ami_type = ami_type(launch, template, &hardware, live);
     let labels = config.settings.labels.all().map(|mut labels| {
         labels.insert(CAPACITY_TYPE_LABEL.to_owned(), config.half.capacity_type().to_owned());
@@ -80,10 +83,13 @@ pub fn node_shape<'a>(config: &'a GroupConfig, live: Known<Option<&'a Launch>>, 
 }
 
 impl<'a> Hardware<'a> {
-    fn of(launch: &'a LaunchConfig, template: Known<Option<&'a Template>>, facts: &'a Facts) -> Hardware<'a> {
+    fn of(config: &'a GroupConfig, template: Known<Option<&'a Template>>, facts: &'a Facts) -> Hardware<'a> {
+        let launch = &config.launch;
         let names = launch.instance_types.all().and_then(|written| {
             if written.is_empty() {
-                Ok(Vec::from_iter(template?.and_then(|template| template.instance_type.as_deref())))
+                let in_template = template?.and_then(|template| template.instance_type.as_deref());
+                // A half must say what it wants.
+                Ok(Vec::from_iter(in_template.or((!config.is_half).then_some(EKS_DEFAULT_TYPE))))
             } else {
                 Ok(written)
             }

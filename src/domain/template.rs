@@ -74,6 +74,16 @@ pub struct Template {
     pub features: BTreeSet<Feature>,
 }
 
+/// The settings that EKS refuses, in words.
+pub mod barred {
+    pub const SUBNET: &str = "a subnet";
+    pub const PROFILE: &str = "an IAM instance profile";
+    pub const SPOT_REQUEST: &str = "a Spot request";
+    pub const SHUTDOWN: &str = "a shutdown behaviour";
+    pub const HIBERNATION: &str = "hibernation";
+    pub const GROUPS_TWICE: &str = "security groups on both the instance and an interface";
+}
+
 /// A setting that does harm in a managed group, or in some.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Feature {

@@ -46,6 +46,11 @@ pub fn digest(text: &str, digits: usize) -> String {
     Sha256::digest(text)[..digits / 2].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// A name with a line break must not be able to write its own lines into a CI log.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}
+
 /// Indents lines, which also stops the CLI from wrapping them.
 pub fn indent(lines: &str) -> String {
     lines.lines().map(|line| format!("  {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")

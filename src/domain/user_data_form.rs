@@ -34,6 +34,8 @@ pub enum Format {
     Text,
     /// Compressed, most likely.
     Binary,
+    /// It is unknown until apply, or sensitive.
+    Unread,
 }
 
 impl UserDataForm {

@@ -56,7 +56,8 @@ pub enum Kind {
 }
 
 impl<'a> Index<'a> {
-    pub fn new(snapshot: &'a Snapshot, order: &Order) -> Index<'a> {
+    /// With no pod leaving.
+    pub fn at_rest(snapshot: &'a Snapshot) -> Index<'a> {
         let positions = snapshot.nodes.iter().enumerate().map(|(position, node)| (node.name.as_str(), position));
         let mut index = Index {
             snapshot,
@@ -74,11 +75,23 @@ impl<'a> Index<'a> {
                 workload.refusal = workload.refusal.or(refusal.as_deref());
             }
         }
-        let closing: Vec<bool> = snapshot.nodes.iter().map(|node| order.closes(node)).collect();
-        for pod in &snapshot.pods {
-            if let Some(owner) = index.owner(pod).filter(|_| pod.ends_at.is_none() && !pod.is_daemon) {
+        for pod in snapshot.pods.iter().filter(|pod| pod.ends_at.is_none() && !pod.is_daemon) {
+            if let Some(owner) = index.owner(pod) {
                 index.workloads.entry(&owner.uid).or_default().pods.push(pod);
             }
+        }
+        for budget in &snapshot.budgets {
+            let label = budget.spec.selector.as_ref().and_then(|it| it.match_labels.as_ref()?.iter().next_back());
+            let label = label.map(|(key, value)| (key.as_str(), value.as_str()));
+            index.budgets.entry((&budget.namespace, label)).or_default().push(budget);
+        }
+        index
+    }
+
+    pub fn new(snapshot: &'a Snapshot, order: &Order) -> Index<'a> {
+        let mut index = Index::at_rest(snapshot);
+        let closing: Vec<bool> = snapshot.nodes.iter().map(|node| order.closes(node)).collect();
+        for pod in &snapshot.pods {
             let Some(position) = index.position(pod).filter(|position| closing[*position]) else { continue };
             // A node that is down never confirms that its pods have ended.
             let has_ended = |at: i64| !snapshot.nodes[position].is_ready || snapshot.taken_at > at + LAST_RITES_SECONDS;
@@ -87,11 +100,6 @@ impl<'a> Index<'a> {
             }
         }
         index.leaving.sort_by_cached_key(|pod| (std::cmp::Reverse(pod.spec.requests.size()), &pod.node, &pod.name));
-        for budget in &snapshot.budgets {
-            let label = budget.spec.selector.as_ref().and_then(|it| it.match_labels.as_ref()?.iter().next_back());
-            let label = label.map(|(key, value)| (key.as_str(), value.as_str()));
-            index.budgets.entry((&budget.namespace, label)).or_default().push(budget);
-        }
         index
     }
 

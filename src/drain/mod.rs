@@ -12,9 +12,10 @@ mod round;
 mod timers;
 mod victims;
 
+pub use index::{Index, Kind};
 pub use order::{Leaving, Mode, Order, Pace, Receiver};
 pub use patches::Marking;
-pub use preview::{Preview, describe, preview};
+pub use preview::{BUDGET_SPENT, Preview, describe, on_budgets, preview};
 pub use progress::{Drain, Next, State};
 pub use timers::PATIENCE;
 pub use victims::victims;

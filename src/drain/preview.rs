@@ -1,6 +1,5 @@
 //! Looking before moving: where the pods would go, how many nodes that takes, and what stands in the way.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -15,8 +14,11 @@ use crate::workloads::{BUDGET_BLOCKS_DRAIN, Code, Host, OVERLAPPING_BUDGETS, Res
 pub(super) const NO_PLACE: Code = Code { name: "no_place", level: Level::Error, meaning: "No node would take it." };
 const LOST_FOR_GOOD: Code = Code { name: "lost_for_good", level: Level::Error, meaning: "An eviction would end it." };
 const JOB_AWAITED: Code = Code { name: "job_awaited", level: Level::Warning, meaning: "The drain waits for its end." };
-const BUDGET_SPENT: Code =
-    Code { name: "budget_spent", level: Level::Warning, meaning: "The drain waits for its budget." };
+pub const BUDGET_SPENT: Code = Code {
+    name: "budget_spent",
+    level: Level::Warning,
+    meaning: "Its budget allows no disruption for now, so a drain waits.",
+};
 
 /// The prefixes of the labels that describe one machine, which a new node does not take from an old one.
 const OWN_LABELS: [&str; 7] = [
@@ -102,27 +104,33 @@ pub fn preview(snapshot: &Snapshot, order: &Order) -> Preview {
 /// What evicting a pod runs into, wherever it would go.
 fn on_eviction<'a>(index: &Index<'a>, pod: &'a LivePod, kind: &Kind) -> Option<Finding> {
     let finding = |code: Code, message: String, advice: &str| Some(code.finding(&index.name(pod), message, advice));
-    match (kind, &index.budgets(pod)[..]) {
-        (Kind::Expendable, _) => None,
-        (Kind::Irreplaceable(why), _) => {
-            finding(LOST_FOR_GOOD, format!("{why}."), "Let it end, or delete it yourself.")
-        }
-        (Kind::Unrepeatable, _) => finding(
+    match kind {
+        Kind::Expendable => None,
+        Kind::Irreplaceable(why) => finding(LOST_FOR_GOOD, format!("{why}."), "Let it end, or delete it yourself."),
+        Kind::Unrepeatable => finding(
             JOB_AWAITED,
             "An eviction would fail this run, so the drain waits for it to end.".into(),
             "Give a Job a podFailurePolicy that ignores DisruptionTarget, or allow for it in drain { timeout }.",
         ),
-        (_, [one, other, ..]) => finding(
+        Kind::Replica | Kind::Task => on_budgets(index, pod),
+    }
+}
+
+/// What its budgets have against evicting a pod.
+pub fn on_budgets<'a>(index: &Index<'a>, pod: &'a LivePod) -> Option<Finding> {
+    let finding = |code: Code, message: String, advice: &str| Some(code.finding(&index.name(pod), message, advice));
+    match &index.budgets(pod)[..] {
+        [one, other, ..] => finding(
             OVERLAPPING_BUDGETS,
             format!("The budgets {} and {} both select it, so the Eviction API refuses it.", one.name, other.name),
             "Narrow their selectors so that one covers it.",
         ),
-        (_, [budget]) if budget.allowed == 0 && budget.has_operator => finding(
+        [budget] if budget.allowed == 0 && budget.has_operator => finding(
             BUDGET_SPENT,
             format!("The budget {} allows no disruption, and belongs to an operator.", budget.name),
             "Many operators move such a pod themselves once its node is cordoned. The drain waits for that.",
         ),
-        (_, [budget]) if budget.allowed == 0 => match budget.blocks_for_good() {
+        [budget] if budget.allowed == 0 => match budget.blocks_for_good() {
             Some(why) => finding(
                 BUDGET_BLOCKS_DRAIN,
                 format!("The budget {} allows no disruption ({why}).", budget.name),
@@ -218,16 +226,7 @@ impl<'a> Future<'a> {
                 Host::expected(format!("new node {number}"), model, self.labels.clone(), zone, &self.allocatable);
             let position = scheduler.add_host(host);
             for daemon in &self.daemons {
-                // A DaemonSet's pod selects its own node by name.
-                let name = std::mem::replace(
-                    &mut scheduler.hosts[position].name,
-                    Cow::from(daemon.node.as_deref().unwrap_or_default()),
-                );
-                let runs = scheduler.hosts[position].runs_daemon(&daemon.spec);
-                scheduler.hosts[position].name = name;
-                if runs {
-                    scheduler.bind(&daemon.spec, position);
-                }
+                scheduler.start_daemon(&daemon.spec, daemon.node.as_deref().unwrap_or_default(), position);
             }
         }
     }

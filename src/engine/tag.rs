@@ -130,9 +130,10 @@ impl Engine {
             return Ok(Vec::new());
         }
         let tagging = async {
-            let instances = self.dependencies.cloud.instances(scaling_group).await?;
+            let instances =
+                self.dependencies.cloud.instances(&[scaling_group.to_owned()]).await?.into_values().flatten();
             let ids: Vec<String> =
-                instances.into_iter().map(|instance| instance.instance_id).filter(|id| !except.contains(id)).collect();
+                instances.map(|instance| instance.instance_id).filter(|id| !except.contains(id)).collect();
             self.dependencies.cloud.tag_instances(&ids, delta).await.map(|()| ids)
         };
         match tagging.await {

@@ -17,6 +17,7 @@ use crate::domain::allocatable::Allocatable;
 use crate::domain::ami::AmiType;
 use crate::domain::catalog;
 use crate::domain::instance::{Architecture, InstanceType};
+use crate::domain::prices::System;
 use crate::domain::text::{counted, did_you_mean, join, quote};
 use crate::engine::Notice;
 use crate::plugin::Report;
@@ -56,6 +57,7 @@ struct Described {
     burstable: bool,
     allocatable: Option<Allocatable>,
     zones: Option<BTreeSet<String>>,
+    on_demand_price: Option<f64>,
     spot_prices: Option<BTreeMap<String, f64>>,
 }
 
@@ -76,6 +78,7 @@ impl DataSource for InstanceTypes {
             ("burstable", Bool),
             ("allocatable", schema::allocatable()),
             ("zones", list(Str)),
+            ("on_demand_price", Number),
             ("spot_prices", map(Number)),
         ]);
         let fields = [
@@ -97,7 +100,7 @@ impl DataSource for InstanceTypes {
                 set(Str),
                 "Keep only the types offered in every one of these subnets' zones. This asks EC2.",
             ),
-            optional("include_prices", Bool, "Report current Spot prices. They never change `names`."),
+            optional("include_prices", Bool, "Report current Spot and On-Demand prices. They never change `names`."),
             optional(
                 "placement_score_nodes",
                 Number,
@@ -111,8 +114,8 @@ impl DataSource for InstanceTypes {
             computed(
                 "types",
                 map(described),
-                "Each type by name. `allocatable` is for AL2023. `zones` needs `subnet_ids`. `spot_prices` is in \
-                 dollars an hour, by zone.",
+                "Each type by name. `allocatable` is for AL2023. `zones` needs `subnet_ids`. `on_demand_price`, and \
+                 `spot_prices` by zone, are list prices for an hour of Linux.",
             ),
             computed(
                 "placement_score",
@@ -152,13 +155,17 @@ impl DataSource for InstanceTypes {
             diags.warn("Few instance types match", detail);
         }
 
-        let prices = async { self.0.connect().await?.cloud.impatient().spot_prices(&names).await };
+        let prices = async { self.0.connect().await?.cloud.impatient().spot_prices(&names, System::Linux).await };
+        let full_prices =
+            async { self.0.connect().await?.cloud.impatient().on_demand_prices(&names, System::Linux).await };
         let score = async |nodes| self.0.connect().await?.cloud.impatient().placement_score(&names, nodes).await;
-        let (prices, score) = tokio::join!(
+        let (full_prices, prices, score) = tokio::join!(
+            futures::future::OptionFuture::from(query.include_prices.contains(&true).then_some(full_prices)),
             futures::future::OptionFuture::from(query.include_prices.contains(&true).then_some(prices)),
             futures::future::OptionFuture::from(count(&query.placement_score_nodes).map(score)),
         );
         let mut prices = self.unless_refused(diags, "Spot prices are", prices);
+        let full_prices = self.unless_refused(diags, "On-Demand prices are", full_prices);
         let describe = |it: &InstanceType| Described {
             vcpus: it.vcpus,
             memory_mib: it.memory_mib,
@@ -167,6 +174,7 @@ impl DataSource for InstanceTypes {
             burstable: it.burstable,
             allocatable: AmiType::default_for([it]).and_then(|ami_type| Allocatable::of(it, ami_type)),
             zones: availability.as_ref().and_then(|(_, offerings)| offerings.get(&it.name)?.clone()),
+            on_demand_price: full_prices.as_ref().and_then(|prices| prices.get(&it.name).copied()),
             spot_prices: prices.as_mut().map(|prices| prices.remove(&it.name).unwrap_or_default()),
         };
         let types = names.iter().cloned().zip(chosen.into_iter().map(describe)).collect();

@@ -11,7 +11,8 @@ use tf_provider::{DataSource, Diagnostics};
 use super::schema::{Number, Str, block, computed, list, object, required};
 use super::session::Session;
 use super::value::{Text, Value};
-use crate::cloud::{CloudError, ErrorKind, Instance};
+use crate::cloud::{CloudError, ErrorKind};
+use crate::domain::scaling::Instance;
 
 pub struct Nodes(pub Arc<Session>);
 
@@ -73,11 +74,13 @@ impl DataSource for Nodes {
                 )
             };
             match cloud.group(cluster, name).await?.ok_or_else(missing)?.scaling_group {
-                Some(scaling_group) => cloud.instances(&scaling_group.name).await,
+                Some(scaling_group) => {
+                    Ok(cloud.instances(&[scaling_group.name]).await?.into_values().flatten().collect())
+                }
                 None => Ok(Vec::new()),
             }
         };
-        let nodes = self.0.ask(diags, &format!("list the nodes of {name}"), listing).await?;
+        let nodes: Vec<Instance> = self.0.ask(diags, &format!("list the nodes of {name}"), listing).await?;
         let count = |lifecycle: &str| nodes.iter().filter(|node| node.lifecycle == lifecycle).count().into();
         Some(NodesState {
             spot_count: count("spot"),

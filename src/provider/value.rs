@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 pub use tf_provider::value::Value;
 
 use crate::domain::known::{CannotTell, Known};
@@ -16,6 +17,20 @@ pub type TextMap = Value<BTreeMap<String, Text>>;
 pub type Numeric = Value<Number>;
 pub type Flag = Value<bool>;
 pub type Blocks<T> = Value<Vec<Value<T>>>;
+
+/// A value of any type, as the protocol has it.
+pub type Dynamic = rmpv::Value;
+
+pub fn unknown() -> Dynamic {
+    Dynamic::Ext(0, vec![0])
+}
+
+pub fn decode<T: DeserializeOwned>(value: &Dynamic) -> Result<T, String> {
+    let mut bytes = Vec::new();
+    rmpv::encode::write_value(&mut bytes, value).map_err(|error| error.to_string())?;
+    // The library's own message could quote a value.
+    rmp_serde::from_slice(&bytes).map_err(|_| "an attribute has another type than expected".to_owned())
+}
 
 pub trait ValueExt<T> {
     /// The value, or `None` for null.

@@ -42,5 +42,9 @@ fn check(_: &Context, member: &Member) -> Verdict {
     );
     let finding =
         RULE.finding(member, &launch.ami_type.origin, format!("The AMI type does not fit the {subject}"), message);
-    Ok(vec![finding.with_fix("Leave ami_type out, or choose one for these types:", fitting)])
+    let advice = match member.config.is_half {
+        true => "Leave ami_type out, or choose one for these types:",
+        false => "Choose one for these types, since an unset one is x86:",
+    };
+    Ok(vec![finding.with_fix(advice, fitting)])
 }

@@ -47,8 +47,9 @@ fn check(_: &Context, halves: Halves<Option<&Member>>) -> Verdict {
          error\" unless its image is built for both.",
         spot.config.subject, own.architecture, own.name, on_demand.config.subject, theirs.architecture, theirs.name
     );
-    let finding =
-        RULE.finding(spot, &spot.config.launch.instance_types.origin, "The halves differ in architecture", message);
+    let title =
+        format!("{} differ in architecture", if spot.config.is_half { "The halves" } else { "Spot and On-Demand" });
+    let finding = RULE.finding(spot, &spot.config.launch.instance_types.origin, title, message);
     let wanted = Wanted { like: None, architecture: theirs.architecture, ..Wanted::like(own) };
     Ok(vec![match Selection::of(&wanted) {
         Ok(selection) => {

@@ -19,12 +19,16 @@ name = "apps-v2"
     check: Check::Group(check),
 };
 
+const MAX_GROUP_NAME_LENGTH: usize = 63;
 const MAX_CLUSTER_NAME_LENGTH: usize = 100;
 
 fn check(_: &Context, member: &Member) -> Verdict {
-    let names = [(&member.config.pair_name, MAX_NAME_LENGTH), (&member.config.cluster, MAX_CLUSTER_NAME_LENGTH)];
+    let config = member.config;
+    let longest = if config.is_half { MAX_NAME_LENGTH } else { MAX_GROUP_NAME_LENGTH };
+    let names = [(&config.pair_name, longest), (&config.cluster, MAX_CLUSTER_NAME_LENGTH)];
     let findings = names.into_iter().filter_map(|(field, most)| {
-        let name = field.get().ok()?;
+        // hashicorp/aws makes up a name that is left out.
+        let name = field.get().ok().filter(|name| config.is_half || !name.is_empty())?;
         let allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
         let problem = if name.starts_with("arn:") {
             "is an ARN, and EKS wants the bare name".to_owned()

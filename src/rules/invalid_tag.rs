@@ -20,13 +20,15 @@ tags = { team = "shop" }
 
 fn check(_: &Context, member: &Member) -> Verdict {
     let all = &member.config.tags;
-    let ours = TAG_COUNT + usize::from(!member.config.triggers.known.is_empty());
+    let ours =
+        if member.config.is_half { TAG_COUNT + usize::from(!member.config.triggers.known.is_empty()) } else { 0 };
     let most = 50 - ours;
     if all.known.len() > most {
         let message = format!(
-            "The {} has {} tags, default_tags included. EKS takes 50 and the provider needs {ours}.",
+            "The {} has {} tags, default_tags included. EKS takes 50{}.",
             member.config.subject,
             all.known.len(),
+            if ours > 0 { format!(" and the provider needs {ours}") } else { String::new() },
         );
         let finding = RULE.finding(member, &all.origin, "Too many tags", message);
         return Ok(vec![finding.with_advice(format!("Remove {}.", all.known.len() - most))]);

@@ -26,7 +26,7 @@ on_demand {
 fn check(_: &Context, member: &Member) -> Verdict {
     let (half, subject) = (member.config.half, &member.config.subject);
     let findings = member.config.settings.labels.known.iter().filter_map(|(key, (value, origin))| {
-        let claimed = claim(key, value).filter(|claimed| *claimed != half)?;
+        let claimed = claimed_half(key, value).filter(|claimed| *claimed != half)?;
         let consequence = match half {
             Half::OnDemand => "Pods that select it to save money run at the full price.",
             Half::Spot => "Pods that select it to be safe from interruption are interrupted.",
@@ -42,7 +42,7 @@ fn check(_: &Context, member: &Member) -> Verdict {
 }
 
 /// The half that a label claims its node is in.
-fn claim(key: &str, value: &str) -> Option<Half> {
+pub fn claimed_half(key: &str, value: &str) -> Option<Half> {
     let plain = |text: &str| text.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_lowercase();
     let named = |word: &str| match word.trim_start_matches("is").trim_start_matches("ec2").trim_end_matches("instance")
     {

@@ -13,8 +13,9 @@ pub struct Levels(BTreeMap<&'static str, Option<Level>>);
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum InvalidLevel {
-    #[error("No rule has the code {}.{}", quote(.0), did_you_mean(.0, RULES.iter().map(|rule| rule.code)))]
-    Code(String),
+    /// With a suggestion, if there is one.
+    #[error("No rule has the code {}.{}", quote(.0), .1)]
+    Code(String, String),
     #[error("{} is set to {}. A rule is \"off\", \"warn\" or \"error\".", .0, quote(.1))]
     Setting(&'static str, String),
 }
@@ -22,7 +23,7 @@ pub enum InvalidLevel {
 impl InvalidLevel {
     pub fn title(&self) -> &'static str {
         match self {
-            InvalidLevel::Code(_) => "Unknown rule",
+            InvalidLevel::Code(..) => "Unknown rule",
             InvalidLevel::Setting(..) => "Unknown rule level",
         }
     }
@@ -30,7 +31,17 @@ impl InvalidLevel {
 
 impl Levels {
     pub fn set(&mut self, code: &str, setting: &str) -> Result<(), InvalidLevel> {
-        let code = find(code).ok_or_else(|| InvalidLevel::Code(code.to_owned()))?.code;
+        self.set_among(RULES.iter().map(|rule| rule.code), code, setting)
+    }
+
+    pub fn set_among(
+        &mut self,
+        codes: impl Iterator<Item = &'static str> + Clone,
+        code: &str,
+        setting: &str,
+    ) -> Result<(), InvalidLevel> {
+        let unknown = || InvalidLevel::Code(code.to_owned(), did_you_mean(code, codes.clone()));
+        let code = codes.clone().find(|known| *known == code).ok_or_else(unknown)?;
         let level = match setting {
             "off" => None,
             "warn" => Some(Level::Warning),
@@ -39,6 +50,12 @@ impl Levels {
         };
         self.0.insert(code, level);
         Ok(())
+    }
+
+    /// These, with `other`'s where both have a say.
+    pub fn overridden_by(mut self, other: &Levels) -> Levels {
+        self.0.extend(&other.0);
+        self
     }
 
     /// `None` for a rule that is off.

@@ -40,6 +40,9 @@ fn check(context: &Context, member: &Member) -> Verdict {
     );
     let title = format!("A type lowers max pods for the whole {}", member.config.subject);
     let finding = RULE.finding(member, &member.config.launch.instance_types.origin, title, message);
-    let advice = "If the nodes really have another limit, give it as max_pods. Otherwise use types that share one:";
+    let advice = match member.config.is_half {
+        true => "If the nodes really have another limit, give it as max_pods. Otherwise use types that share one:",
+        false => "Use types that share one limit:",
+    };
     Ok(vec![finding.with_fix(advice, types_edit(&sound_types(context, member)))])
 }

@@ -53,6 +53,7 @@ mod version_behind;
 mod version_mismatch;
 
 pub use judge::{Judged, Unchecked, judge};
-pub use levels::{Levels, Policy};
+pub use label_contradicts_capacity::claimed_half;
+pub use levels::{InvalidLevel, Levels, Policy};
 pub use registry::{RULES, find};
 pub use rule::{Context, Kind, Rule, Stage};

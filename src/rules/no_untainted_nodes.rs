@@ -5,6 +5,7 @@ use crate::domain::fleet::Member;
 use crate::domain::group::Group;
 use crate::domain::half::Half;
 use crate::domain::taint::Taint;
+use crate::domain::text::abridged;
 
 pub static RULE: Rule = Rule {
     code: "no_untainted_nodes",
@@ -53,7 +54,7 @@ fn check(context: &Context, members: &[Member]) -> Verdict {
     let message = format!(
         "CoreDNS tolerates none of your own taints, and {}. No other managed group of the cluster takes it, so it \
          stays Pending and the cluster has no DNS.",
-        tainted.collect::<Vec<_>>().join(" while ")
+        abridged(tainted, 3).join(" while ").replace("while and", "and")
     );
     let finding = RULE.finding(member, origin, "No group takes CoreDNS", message);
     let finding = match member.config.half {

@@ -1,4 +1,4 @@
-use super::rule::{Check, Context, Kind, Rule, Verdict};
+use super::rule::{Check, Context, Kind, PASS, Rule, Verdict, despite_gaps};
 use crate::domain::finding::Edit;
 use crate::domain::fleet::Member;
 use crate::domain::group::Group;
@@ -28,23 +28,22 @@ on_demand {
 
 fn check(context: &Context, members: &[Member]) -> Verdict {
     let on_demand = || members.iter().filter(|member| member.config.half == Half::OnDemand);
-    let mut findings = Vec::new();
-    for member in on_demand() {
+    let has_steady_nodes = has_steady_nodes(context, on_demand());
+    despite_gaps(on_demand().map(|member| {
         let (config, settings) = (member.config, &member.config.settings);
         let consequence = match settings.min_size.count()? {
-            Some(0) if has_steady_nodes(context, on_demand())? => continue,
+            Some(0) if has_steady_nodes? => return PASS,
             Some(0) => "With min_size = 0, CoreDNS and the autoscaler itself can be left with no node to run on.",
             Some(1) => "With min_size = 1, the pods that must not stop can all be on one node, and stop with it.",
-            _ => continue,
+            _ => return PASS,
         };
         let too_small = [&settings.min_size, &config.desired_size, &settings.max_size]
             .into_iter()
             .filter(|size| matches!(size.count(), Ok(Some(0 | 1))));
         let title = format!("The {} can shrink below two nodes", config.subject);
         let finding = RULE.finding(member, &settings.min_size.origin, title, consequence);
-        findings.push(finding.with_fix("Keep two nodes:", too_small.map(|size| Edit::number(size.origin.name(), 2))));
-    }
-    Ok(findings)
+        Ok(vec![finding.with_fix("Keep two nodes:", too_small.map(|size| Edit::number(size.origin.name(), 2)))])
+    }))
 }
 
 /// Whether some On-Demand group of the cluster always has two nodes.

@@ -47,8 +47,9 @@ fn check(context: &Context, member: &Member) -> Verdict {
         newest.name
     );
     let finding = RULE.finding(member, &written.release.origin, "Nodes run an old image", message);
-    Ok(vec![finding.with_fix(
-        "To roll them now and whenever there is a new release, set:",
-        [Edit::text("release_version", LATEST)],
-    )])
+    let (advice, release) = match member.config.is_half {
+        true => ("To roll them now and whenever there is a new release, set:", LATEST),
+        false => ("To roll them, set:", newest.name.as_str()),
+    };
+    Ok(vec![finding.with_fix(advice, [Edit::text("release_version", release)])])
 }

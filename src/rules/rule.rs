@@ -87,8 +87,9 @@ impl Rule {
         Finding {
             code: self.code,
             level: self.level(),
-            subject: member.config.subject.clone(),
+            subject: member.config.key.clone(),
             origin: origin.clone(),
+            place: None,
             title: title.into(),
             message: message.into(),
             fix: Fix::default(),

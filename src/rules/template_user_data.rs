@@ -2,6 +2,7 @@ use super::rule::{Check, Context, Kind, PASS, Rule, Verdict};
 use crate::domain::ami::Family;
 use crate::domain::finding::Level;
 use crate::domain::fleet::Member;
+use crate::domain::known::CannotTell;
 use crate::domain::text::{indent, join};
 use crate::domain::user_data::{NODE_CONFIG_TYPE, SCRIPT_TYPE};
 use crate::domain::user_data_form::{Format, UserDataForm};
@@ -36,24 +37,39 @@ struct Fault {
     level: Level,
     problem: String,
     advice: String,
+    /// What a half may do instead.
+    with_node: Option<&'static str>,
 }
 
 fn refused(problem: impl Into<String>, advice: impl Into<String>) -> Option<Fault> {
-    Some(Fault { level: Level::Error, problem: problem.into(), advice: advice.into() })
+    Some(Fault { level: Level::Error, problem: problem.into(), advice: advice.into(), with_node: None })
 }
 
 fn doubtful(problem: impl Into<String>, advice: impl Into<String>) -> Option<Fault> {
     refused(problem, advice).map(|fault| Fault { level: Level::Warning, ..fault })
 }
 
+fn or_with_node(fault: Option<Fault>, instead: &'static str) -> Option<Fault> {
+    fault.map(|fault| Fault { with_node: Some(instead), ..fault })
+}
+
 fn check(_: &Context, member: &Member) -> Verdict {
     let Some(template) = member.shape.template? else { return PASS };
     let fault = match template.has_image {
-        true => beside_custom_image(&template.user_data),
+        _ if template.user_data.format == Format::Unread => return Err(CannotTell::UnknownValue),
+        true => {
+            or_with_node(beside_custom_image(&template.user_data), "let node { image_id = ... } write the bootstrap")
+        }
         false if template.user_data.format == Format::Empty => None,
-        false => member.shape.ami_type?.family().and_then(|family| merged_by_eks(&template.user_data, family)),
+        false => or_with_node(
+            member.shape.ami_type?.family().and_then(|family| merged_by_eks(&template.user_data, family)),
+            "use node {}, which has setup_script, settings and max_pods",
+        ),
     };
-    let Some(Fault { level, problem, advice }) = fault else { return PASS };
+    let Some(Fault { level, problem, mut advice, with_node }) = fault else { return PASS };
+    if let Some(instead) = with_node.filter(|_| member.config.is_half) {
+        advice += &format!("\n\nOr, in place of the template, {instead}.");
+    }
     let title = format!("The user data in the {}'s launch template will not work", member.config.subject);
     let finding = RULE.finding(member, &member.config.launch.template.origin, title, problem).with_advice(advice);
     let is_in_force =
@@ -62,8 +78,7 @@ fn check(_: &Context, member: &Member) -> Verdict {
 }
 
 fn beside_custom_image(data: &UserDataForm) -> Option<Fault> {
-    const ADVICE: &str =
-        "Write the bootstrap into the user data, or let the provider write it: node { image_id = ... }.";
+    const ADVICE: &str = "Write the bootstrap into the user data.";
     match data.format {
         Format::Empty => doubtful(
             "The template has an image and no user data. EKS adds no bootstrap to a custom image, so unless the image \
@@ -83,7 +98,7 @@ fn beside_custom_image(data: &UserDataForm) -> Option<Fault> {
 }
 
 fn merged_by_eks(data: &UserDataForm, family: Family) -> Option<Fault> {
-    const LEAVE_OUT: &str = "Remove that call, or use node {}, which has max_pods and setup_script.";
+    const LEAVE_OUT: &str = "Remove that call.";
     let is_amazon_linux = matches!(family, Family::Al2023 | Family::Al2);
     match (family, data.format) {
         (_, Format::MimeWithoutParts) if is_amazon_linux => doubtful(
@@ -96,7 +111,7 @@ fn merged_by_eks(data: &UserDataForm, family: Family) -> Option<Fault> {
                  Ec2LaunchTemplateInvalidConfiguration.",
                 family.name()
             ),
-            format!("Give it to node {{}} in place of the template, or wrap it:\n\n{}", indent(&wrapper(data))),
+            format!("Wrap it:\n\n{}", indent(&wrapper(data))),
         ),
         (Family::Al2023, _) if data.runs_bootstrap => {
             doubtful("It runs /etc/eks/bootstrap.sh, which AL2023 does not have.", LEAVE_OUT)
@@ -110,7 +125,7 @@ fn merged_by_eks(data: &UserDataForm, family: Family) -> Option<Fault> {
         }
         (Family::Bottlerocket, _) => refused(
             "On Bottlerocket, EKS takes user data only as TOML, and the group would fail.",
-            "Write it as Bottlerocket's settings. node { setup_script } can run a script there.",
+            "Write it as Bottlerocket's settings.",
         ),
         (Family::Windows, format) if format != Format::PowerShell => refused(
             "On Windows, EKS takes user data only as PowerShell in a <powershell> tag.",

@@ -21,6 +21,9 @@ tags = { for number in range(41) : "key-${number}" => "value" }
 
 fn check(_: &Context, member: &Member) -> Verdict {
     let config = member.config;
+    if !config.is_half {
+        return PASS;
+    }
     let taints = BTreeSet::from_iter(config.settings.taints()?);
     let settings = Settings { labels: config.settings.labels.all()?, taints, ..Settings::default() };
     let wanted = autoscaler::scaling_group_tags(config.cluster.get()?, &settings, &member.shape, &config.tags.all()?);

@@ -68,7 +68,7 @@ fn of_feature(member: &Member, template: &Template, feature: Feature) -> Known<O
         ),
         Feature::CpuCredits if member.shape.hardware.all()?.iter().any(|it| !it.burstable) => (
             Error,
-            "asks for unlimited CPU credits, and the half has a type that does not burst",
+            "asks for unlimited CPU credits, and the group has a type that does not burst",
             "Remove credit_specification, or use only T types.",
         ),
         Feature::MetadataTags => (
@@ -83,7 +83,7 @@ fn of_feature(member: &Member, template: &Template, feature: Feature) -> Known<O
         ),
         Feature::FixedZone => (
             Warning,
-            "names an availability zone, which Auto Scaling does not follow: the half's subnets decide",
+            "names an availability zone, which Auto Scaling does not follow: the group's subnets decide",
             "Remove it, and give subnet_ids of that zone.",
         ),
         Feature::ResourceNames => (

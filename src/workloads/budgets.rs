@@ -7,13 +7,48 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::manifests::Inventory;
 use super::selector::selects;
+use super::workload::{Kind, Workload};
 
 /// A budget that covers a workload.
 #[derive(Clone, Debug)]
 pub struct Cover<'a> {
     pub name: &'a str,
-    /// The setting that allows no disruption even with every pod healthy, if so.
-    pub blocking: Option<String>,
+    pub blocking: Option<Blocking>,
+}
+
+/// Why a budget allows no disruption even with every pod healthy.
+#[derive(Clone, Debug)]
+pub struct Blocking {
+    pub cause: String,
+    pub advice: &'static str,
+}
+
+/// The pods that a budget selects, as the disruption controller counts them.
+#[derive(Default)]
+pub struct Tally<'a> {
+    pub healthy: u64,
+    /// The replicas that their controllers ask for.
+    pub scale: u64,
+    /// A workload whose controller cannot be asked for that.
+    pub unscalable: Option<&'a str>,
+}
+
+impl<'a> Tally<'a> {
+    /// Each comes with how many pods it has, or `None` if they have finished.
+    fn of(workloads: impl Iterator<Item = (&'a Workload, Option<u64>)> + Clone) -> Tally<'a> {
+        let mut tally = Tally::default();
+        let has_only_cron_jobs = workloads.clone().all(|(workload, _)| workload.kind == Kind::CronJob);
+        for (workload, pods) in workloads.filter(|(_, pods)| *pods != Some(0)) {
+            // Between its runs, a CronJob has no healthy pod to make up for another.
+            tally.healthy += pods.filter(|_| workload.kind != Kind::CronJob || has_only_cron_jobs).unwrap_or(0);
+            if workload.lacks_scale() {
+                tally.unscalable.get_or_insert(&workload.key);
+            } else if !workload.is_bare_pod() {
+                tally.scale += pods.unwrap_or(0);
+            }
+        }
+        tally
+    }
 }
 
 /// A namespace, and within it one label or all pods.
@@ -22,14 +57,17 @@ type Scope<'a> = (&'a str, Option<(&'a str, &'a str)>);
 /// Two are enough to tell that budgets overlap.
 const MOST_COVERS: usize = 2;
 
-/// For each workload, in order. An index by label keeps this linear.
-pub fn coverage(inventory: &Inventory) -> Vec<Vec<Cover<'_>>> {
+/// For each workload, in order, of which `pods` says how many pods it has. An index by label keeps this linear.
+pub fn coverage<'a>(inventory: &'a Inventory, pods: &[u64]) -> Vec<Vec<Cover<'a>>> {
+    let all: Vec<&Workload> = inventory.workloads.iter().chain(&inventory.finished).collect();
     let mut index: HashMap<Scope, Vec<usize>> = HashMap::new();
-    for (position, workload) in inventory.workloads.iter().enumerate().filter(|(_, workload)| !workload.is_daemon()) {
+    for (position, workload) in all.iter().enumerate() {
         let labels = workload.pod.labels.iter().map(|(key, value)| Some((key.as_str(), value.as_str())));
-        labels.chain([None]).for_each(|label| index.entry((&workload.namespace, label)).or_default().push(position));
+        labels
+            .chain([None])
+            .for_each(|label| index.entry((&workload.pod.namespace, label)).or_default().push(position));
     }
-    let mut coverage = vec![Vec::new(); inventory.workloads.len()];
+    let mut coverage = vec![Vec::new(); all.len()];
     for budget in &inventory.budgets {
         // No selector selects nothing, and an empty one the whole namespace.
         let Some(selector) = &budget.spec.selector else { continue };
@@ -46,14 +84,9 @@ pub fn coverage(inventory: &Inventory) -> Vec<Vec<Cover<'_>>> {
         let mut covered: Vec<usize> = fewest.unwrap_or_default().concat();
         covered.sort_unstable();
         covered.dedup();
-        covered.retain(|position| selects(selector, &inventory.workloads[*position].pod.labels));
-        let cover = Cover {
-            name: &budget.name,
-            blocking: blocking(
-                &budget.spec,
-                covered.iter().map(|position| u64::from(inventory.workloads[*position].replicas)).sum(),
-            ),
-        };
+        covered.retain(|position| selects(selector, &all[*position].pod.labels));
+        let selected = covered.iter().map(|position| (all[*position], pods.get(*position).copied()));
+        let cover = Cover { name: &budget.name, blocking: blocking(&budget.spec, &Tally::of(selected)) };
         for position in covered {
             if coverage[position].len() < MOST_COVERS {
                 coverage[position].push(cover.clone());
@@ -63,18 +96,35 @@ pub fn coverage(inventory: &Inventory) -> Vec<Vec<Cover<'_>>> {
     coverage
 }
 
-/// The setting that allows no disruption even with all `pods` healthy, if any. Percentages round up, for both.
-pub fn blocking(spec: &PodDisruptionBudgetSpec, pods: u64) -> Option<String> {
-    let resolve = |setting: &IntOrString| match setting {
-        IntOrString::Int(count) => Some((u64::try_from(*count).ok()?, count.to_string())),
-        IntOrString::String(share) => {
-            Some((pods.saturating_mul(share.strip_suffix('%')?.parse().ok()?).div_ceil(100), share.clone()))
-        }
+/// Percentages round up, for both settings.
+pub fn blocking(spec: &PodDisruptionBudgetSpec, tally: &Tally) -> Option<Blocking> {
+    const SPARE_ONE: &str = "Use maxUnavailable: 1 with a selector that matches its pods alone, or add a replica.";
+    let blocked = |cause: String, advice| Some(Blocking { cause, advice });
+    let (name, setting) = match (&spec.max_unavailable, &spec.min_available) {
+        (Some(setting), _) => ("maxUnavailable", setting),
+        (None, Some(setting)) => ("minAvailable", setting),
+        (None, None) => return blocked("neither minAvailable nor maxUnavailable is set".into(), "Set one of the two."),
     };
-    let none_unavailable = spec.max_unavailable.as_ref().and_then(resolve).filter(|(count, _)| *count == 0);
-    let all_available = spec.min_available.as_ref().and_then(resolve).filter(|(count, _)| *count >= pods);
-    let setting = none_unavailable
-        .map(|(_, written)| format!("maxUnavailable: {written}"))
-        .or(all_available.map(|(_, written)| format!("minAvailable: {written} of {pods}")));
-    setting.filter(|_| pods > 0)
+    let (count, written) = match setting {
+        IntOrString::Int(count) => (u64::try_from(*count).ok()?, format!("{name}: {count}")),
+        IntOrString::String(share) => (
+            tally.scale.saturating_mul(share.strip_suffix('%')?.parse().ok()?).div_ceil(100),
+            format!("{name}: {share}"),
+        ),
+    };
+    let needs_scale = spec.max_unavailable.is_some() || matches!(setting, IntOrString::String(_));
+    match tally.unscalable {
+        Some(workload) if needs_scale => blocked(
+            format!("{written}, over {workload}, whose controller gives no number of replicas"),
+            "Narrow its selector to leave out Jobs and DaemonSets, or give minAvailable as a number.",
+        ),
+        _ if tally.healthy == 0 => None,
+        _ if needs_scale && tally.scale == 0 => {
+            blocked(format!("{written}, over pods that have no controller"), "Give minAvailable as a number.")
+        }
+        _ if spec.max_unavailable.is_some() => {
+            blocked(written, SPARE_ONE).filter(|_| tally.healthy <= tally.scale.saturating_sub(count))
+        }
+        _ => blocked(format!("{written} of {}", tally.healthy), SPARE_ONE).filter(|_| tally.healthy <= count),
+    }
 }

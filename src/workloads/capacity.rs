@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::codes::{NEAR_MAX_SIZE, OVER_MAX_SIZE, OVERCOMMITTED};
-use super::manifests::Workload;
 use super::node::Nodes;
-use super::placement::Placement;
+use super::placement::Placed;
 use super::quantity::{CPU, MEMORY, MIB, PODS, Resources};
+use super::workload::Workload;
 use crate::domain::allocatable::Allocatable;
 use crate::domain::finding::Finding;
+use crate::domain::half::Half;
 use crate::domain::known::Known;
 use crate::domain::text::counted;
 
@@ -18,7 +19,9 @@ use crate::domain::text::counted;
 #[derive(Debug, Default)]
 pub struct Capacity {
     pub key: String,
-    pub subject: String,
+    pub half: Option<Half>,
+    /// How many count on it.
+    pub workloads: usize,
     pub smallest_type: Option<String>,
     /// Of one node.
     pub allocatable: Option<Allocatable>,
@@ -43,24 +46,24 @@ pub struct Usage {
 }
 
 impl Capacity {
-    pub fn of<'a>(nodes: &Nodes, placed: impl Iterator<Item = (&'a Workload, &'a [Placement<'a>])>) -> Known<Capacity> {
-        let (min_size, max_size) = nodes.bounds?;
-        let subject = &nodes.subject;
-        let unsized_group =
-            Capacity { key: nodes.key.clone(), subject: subject.clone(), max_size, ..Capacity::default() };
+    /// `shares` are the workloads that count on it, each with how many replicas.
+    pub fn of(nodes: &Nodes, shares: &[(&Placed, u32)]) -> Known<Capacity> {
+        let ((min_size, max_size), subject) = (nodes.bounds?, &nodes.key);
+        let (key, half, workloads) = (nodes.key.clone(), Some(nodes.half), shares.len());
+        let unsized_group = Capacity { key, half, workloads, max_size, ..Capacity::default() };
         let Some(room) = &nodes.room else { return Ok(unsized_group) };
-        let (mut all, mut bound_here) = (Load::default(), Load::default());
-        for (workload, placements) in placed {
-            if workload.is_daemon() || home(placements).is_none_or(|home| home.key != nodes.key) {
-                continue;
+        let (mut all, mut bound_here, mut kept_apart) = (Load::default(), Load::default(), 0);
+        for (placed, replicas) in shares {
+            all.add(placed.workload, *replicas, nodes)?;
+            if !placed.workload.is_batch() && placed.groups().count() == 1 {
+                bound_here.add(placed.workload, *replicas, nodes)?;
             }
-            all.add(workload, nodes)?;
-            if !workload.is_batch() && placements.iter().filter(|placement| placement.runs()).count() == 1 {
-                bound_here.add(workload, nodes)?;
+            if placed.workload.pod.takes_a_node_each() {
+                kept_apart = kept_apart.max(*replicas).min(max_size);
             }
         }
         let (need, certain_need) = (all.need(nodes)?, bound_here.need(nodes)?);
-        let needed = need.nodes;
+        let needed = need.nodes.max(kept_apart.into());
         let count = u32::try_from(needed).unwrap_or(u32::MAX).max(min_size).min(max_size);
         let usage = |mut total: Resources, of_daemons: &Resources| {
             total.add(of_daemons, count);
@@ -87,7 +90,14 @@ impl Capacity {
                         "{size}. The limit that binds is the {} that a node takes",
                         counted(room.allocatable.max_pods, "pod")
                     ),
-                    format!("If the nodes take more, through prefix delegation or a template, set max_pods. {raise}"),
+                    match nodes.is_half {
+                        true => format!(
+                            "If the nodes take more, through prefix delegation or a template, set max_pods. {raise}"
+                        ),
+                        false => {
+                            format!("Nothing, if prefix delegation or a template lets them take more. Else: {raise}")
+                        }
+                    },
                 ),
                 resource => (format!("{size}. The limit that binds is {resource}"), raise),
             }
@@ -124,12 +134,6 @@ impl Capacity {
     }
 }
 
-/// A workload that can use several groups counts on the first that it prefers, and on Spot only if it is drawn there.
-fn home<'a>(placements: &[Placement<'a>]) -> Option<&'a Nodes> {
-    let running = placements.iter().filter(|placement| placement.runs());
-    running.min_by_key(|it| (std::cmp::Reverse(it.preference), it.is_on_spot())).map(|placement| placement.nodes)
-}
-
 fn narrow(amount: u128) -> u64 {
     u64::try_from(amount).unwrap_or(u64::MAX)
 }
@@ -143,13 +147,12 @@ struct Load<'a> {
 }
 
 impl<'a> Load<'a> {
-    fn add(&mut self, workload: &'a Workload, nodes: &Nodes) -> Known<()> {
-        self.requests.add(&workload.pod.requests, workload.replicas);
-        self.limits.add(&workload.pod.limits, workload.replicas);
+    fn add(&mut self, workload: &'a Workload, replicas: u32, nodes: &Nodes) -> Known<()> {
+        self.requests.add(&workload.pod.requests, replicas);
+        self.limits.add(&workload.pod.limits, replicas);
         for (resource, asked) in &workload.pod.requests.0 {
             if let Some(free) = nodes.free(resource)? {
-                *self.by_fit.entry(resource).or_default().entry(free / asked).or_default() +=
-                    u128::from(workload.replicas);
+                *self.by_fit.entry(resource).or_default().entry(free / asked).or_default() += u128::from(replicas);
             }
         }
         Ok(())

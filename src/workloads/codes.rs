@@ -10,21 +10,26 @@ pub struct Code {
     pub meaning: &'static str,
 }
 
+/// Declares each code as a constant, and all of them as `CODES`, the worst first.
 macro_rules! codes {
     ($($constant:ident = $name:literal, $level:ident, $meaning:literal;)*) => {
-        $(pub const $constant: Code = Code { name: $name, level: Level::$level, meaning: $meaning };)*
+        $(pub const $constant: Code = Code { name: $name, level: $crate::domain::finding::Level::$level, meaning: $meaning };)*
         pub const CODES: &[Code] = &[$($constant,)*];
     };
 }
 
+pub(crate) use codes;
+
 codes! {
     FITS_NOWHERE = "fits_nowhere", Error, "Every group refuses it.";
+    REPLICAS_DO_NOT_FIT = "replicas_do_not_fit", Error, "Its anti-affinity, spread or host port allows fewer replicas than it has.";
     BUDGET_BLOCKS_DRAIN = "budget_blocks_drain", Error, "Its budget allows no disruption, even with every pod healthy.";
     OVERLAPPING_BUDGETS = "overlapping_budgets", Error, "Two budgets select it, so the Eviction API refuses it.";
-    OVER_MAX_SIZE = "over_max_size", Error, "On a half: what can run nowhere else needs more nodes than `max_size`.";
+    OVER_MAX_SIZE = "over_max_size", Error, "What can run nowhere else needs more nodes than `max_size`.";
+    SPREAD_MAY_BLOCK = "spread_may_block", Warning, "Its spread counts nodes that it cannot use, once their group has some.";
     NOT_DRAWN_TO_SPOT = "not_drawn_to_spot", Warning, "It tolerates Spot, and neither selects nor prefers it.";
     SELECTS_GROUP_NAME = "selects_group_name", Warning, "It selects a group by its real name, which a swap changes.";
-    SOME_TYPES_ONLY = "some_types_only", Warning, "It selects only some of a half's types.";
+    SOME_TYPES_ONLY = "some_types_only", Warning, "It selects only some of a group's types.";
     SPOT_SINGLE_REPLICA = "spot_single_replica", Warning, "It can land on Spot with one replica.";
     SPOT_NO_BUDGET = "spot_no_budget", Warning, "It can land on Spot, and has no disruption budget.";
     SPOT_PERSISTENT_VOLUME = "spot_persistent_volume", Warning, "It can land on Spot with a persistent volume.";
@@ -33,9 +38,9 @@ codes! {
     LOCAL_STORAGE = "local_storage", Warning, "It has `hostPath` or disk-backed `emptyDir` volumes without `safe-to-evict`. It blocks scale-down.";
     NOT_SAFE_TO_EVICT = "not_safe_to_evict", Warning, "It is annotated `safe-to-evict: \"false\"`. It blocks scale-down.";
     KUBE_SYSTEM_NO_BUDGET = "kube_system_no_budget", Warning, "It is in `kube-system` without a budget. It holds up scale-down.";
-    DAEMONSET_SKIPS_SPOT = "daemonset_skips_spot", Warning, "A DaemonSet that only a taint keeps off the spot half.";
-    OVERCOMMITTED = "overcommitted", Warning, "On a half: limits exceed allocatable.";
-    NEAR_MAX_SIZE = "near_max_size", Warning, "On a half: `max_size` is too small once jobs, and what could use either half, are counted.";
+    DAEMONSET_SKIPS_SPOT = "daemonset_skips_spot", Warning, "A DaemonSet that only a taint keeps off Spot.";
+    OVERCOMMITTED = "overcommitted", Warning, "Limits exceed what the nodes have.";
+    NEAR_MAX_SIZE = "near_max_size", Warning, "`max_size` is too small once jobs, and what could use another group, are counted.";
     DAEMONSET_RUNS_NOWHERE = "daemonset_runs_nowhere", Note, "A DaemonSet that has a pod on no group.";
     NOT_MODELLED = "not_modelled", Note, "It uses something that affects placement and is not modelled.";
 }
@@ -47,7 +52,8 @@ impl Code {
             level: self.level,
             subject: subject.to_owned(),
             origin: Origin::default(),
-            title: self.meaning.trim_end_matches('.').to_owned(),
+            place: None,
+            title: self.meaning.trim_end_matches('.').replace('`', ""),
             message: message.into(),
             fix: Fix { advice: advice.into(), ..Fix::default() },
             is_provisional: false,

@@ -2,29 +2,29 @@
 
 use std::collections::BTreeSet;
 
-use super::budgets::Cover;
+use super::budgets::{Blocking, Cover};
 use super::codes::*;
-use super::manifests::{Kind, Workload};
-use super::placement::Placement;
+use super::placement::{Placed, Placement};
 use super::pod::SAFE_TO_EVICT;
+use super::workload::{Kind, Workload};
 use crate::domain::finding::Finding;
 use crate::domain::half::{CAPACITY_TYPE_LABEL, Half, NODE_GROUP_LABEL};
-use crate::domain::text::join;
+use crate::domain::text::{abridged, indent, join, printable};
 
 /// EC2's warning before it takes a Spot instance back.
-const NOTICE_SECONDS: i64 = 120;
+pub const NOTICE_SECONDS: i64 = 120;
+const ADD_A_BUDGET: &str = "Add a PodDisruptionBudget with maxUnavailable: 1, whose selector matches its pods alone.";
 
 /// The worst come first.
-pub fn of(workload: &Workload, placements: &[Placement], budgets: &[Cover]) -> Vec<Finding> {
-    let subject = &workload.key();
+pub fn of(Placed { workload, placements }: &Placed, budgets: &[Cover], of_replicas: Option<Finding>) -> Vec<Finding> {
+    let subject = &workload.key;
     let running = || placements.iter().filter(|placement| placement.runs());
     let mut findings = on_placement(subject, workload, placements);
+    findings.extend(of_replicas);
     // DaemonSet pods are neither drained nor counted against scale-down.
     if !workload.is_daemon() && running().next().is_some() {
-        if running().any(Placement::is_on_spot) {
-            findings.extend(on_spot(subject, workload, budgets));
-        }
-        findings.extend(on_leaving(subject, workload, budgets));
+        findings.extend(on_budgets(subject, budgets).filter(|_| workload.replicas > 0));
+        findings.extend(of_running(workload, running().any(Placement::is_on_spot), !budgets.is_empty()));
     }
     let assumed = running().flat_map(|it| &it.assumed).map(String::as_str);
     let unmodelled: BTreeSet<&str> = workload.pod.unmodelled.iter().copied().chain(assumed).collect();
@@ -36,7 +36,27 @@ pub fn of(workload: &Workload, placements: &[Placement], budgets: &[Cover]) -> V
         ));
     }
     findings.sort_by_key(|finding| finding.level);
+    for finding in &mut findings {
+        finding.message = printable(&finding.message);
+        if finding.code == FITS_NOWHERE.name {
+            finding.message += &format!("\n{}", indent(&refusals(placements).join("\n")));
+        }
+    }
     findings
+}
+
+/// What interruptions and scale-down hold for a workload that has a place.
+pub fn of_running(workload: &Workload, is_on_spot: bool, is_budgeted: bool) -> Vec<Finding> {
+    let mut findings = if is_on_spot { on_spot(&workload.key, workload, is_budgeted) } else { Vec::new() };
+    findings.extend(on_scale_down(&workload.key, workload, is_budgeted));
+    findings
+}
+
+/// Those of the groups that come nearest to taking it.
+fn refusals(placements: &[Placement]) -> Vec<String> {
+    let mut nearest: Vec<&Placement> = placements.iter().collect();
+    nearest.sort_by_key(|it| (it.unmatched.is_some(), it.untolerated.len() + it.insufficient.len()));
+    abridged(nearest.into_iter().map(|it| printable(&format!("{}: {}", it.nodes.key, it.reasons().join("; ")))), 3)
 }
 
 fn on_placement(subject: &str, workload: &Workload, placements: &[Placement]) -> Vec<Finding> {
@@ -70,7 +90,7 @@ fn on_placement(subject: &str, workload: &Workload, placements: &[Placement]) ->
             subject,
             "It tolerates Spot but nothing draws it there, so it fills On-Demand nodes too.",
             format!(
-                "Add a preferred node affinity for {CAPACITY_TYPE_LABEL} In [SPOT], or spot.node_selector if it must \
+                "Add a preferred node affinity for {CAPACITY_TYPE_LABEL} In [SPOT], or a node selector if it must \
                  never fall back."
             ),
         ));
@@ -84,9 +104,11 @@ fn on_placement(subject: &str, workload: &Workload, placements: &[Placement]) ->
         )
     });
     let mut expressions = terms.flat_map(|term| term.match_expressions.iter().flatten());
-    if pod.node_selector.contains_key(NODE_GROUP_LABEL)
-        || expressions.any(|it| it.key == NODE_GROUP_LABEL && it.operator.ends_with("In"))
-    {
+    let selects_name = pod.node_selector.contains_key(NODE_GROUP_LABEL)
+        || expressions.any(|it| it.key == NODE_GROUP_LABEL && it.operator.ends_with("In"));
+    // Only a half changes its name.
+    let runs_nowhere = running().next().is_none();
+    if selects_name && placements.iter().any(|it| it.nodes.is_half && (it.runs() || runs_nowhere)) {
         findings.push(SELECTS_GROUP_NAME.finding(
             subject,
             format!(
@@ -112,21 +134,21 @@ fn on_placement(subject: &str, workload: &Workload, placements: &[Placement]) ->
     findings
 }
 
-fn on_spot(subject: &str, workload: &Workload, budgets: &[Cover]) -> Vec<Finding> {
-    const KEEP_OFF: &str = "or keep it off Spot by removing its toleration.";
+fn on_spot(subject: &str, workload: &Workload, is_budgeted: bool) -> Vec<Finding> {
+    const KEEP_OFF: &str = "or keep it off Spot with a taint that it does not tolerate.";
     let (pod, mut findings) = (&workload.pod, Vec::new());
-    let is_service = matches!(workload.kind, Kind::Deployment | Kind::StatefulSet | Kind::ReplicaSet);
+    let is_service = workload.kind == Kind::Service;
     if is_service && workload.replicas == 1 {
         findings.push(SPOT_SINGLE_REPLICA.finding(
             subject,
             "Its only replica can be on Spot, so each interruption is an outage.",
             format!("Run two or more replicas under a budget, {KEEP_OFF}"),
         ));
-    } else if is_service && workload.replicas > 1 && budgets.is_empty() {
+    } else if is_service && workload.replicas > 1 && !is_budgeted {
         findings.push(SPOT_NO_BUDGET.finding(
             subject,
             "It can be on Spot with no budget, so a rebalance or a drain may take all of its replicas at once.",
-            "Add a PodDisruptionBudget with maxUnavailable: 1.",
+            ADD_A_BUDGET,
         ));
     }
     if pod.has_claim {
@@ -147,10 +169,9 @@ fn on_spot(subject: &str, workload: &Workload, budgets: &[Cover]) -> Vec<Finding
     findings
 }
 
-fn on_leaving(subject: &str, workload: &Workload, budgets: &[Cover]) -> Vec<Finding> {
-    let (pod, mut findings) = (&workload.pod, Vec::new());
+fn on_budgets(subject: &str, budgets: &[Cover]) -> Option<Finding> {
     match budgets {
-        [one, other, ..] if workload.replicas > 0 => findings.push(OVERLAPPING_BUDGETS.finding(
+        [one, other, ..] => Some(OVERLAPPING_BUDGETS.finding(
             subject,
             format!(
                 "The budgets {} and {} both select it. The Eviction API refuses such a pod, so drains and rolls stall.",
@@ -158,17 +179,17 @@ fn on_leaving(subject: &str, workload: &Workload, budgets: &[Cover]) -> Vec<Find
             ),
             "Narrow their selectors so that one covers it.",
         )),
-        [Cover { name, blocking: Some(setting) }] if workload.replicas > 0 => {
-            findings.push(BUDGET_BLOCKS_DRAIN.finding(
-                subject,
-                format!(
-                    "The budget {name} ({setting}) allows no disruption, so drains, rolls and scale-down stall on it."
-                ),
-                "Use maxUnavailable: 1, or add a replica.",
-            ))
-        }
-        _ => {}
+        [Cover { name, blocking: Some(Blocking { cause, advice }) }] => Some(BUDGET_BLOCKS_DRAIN.finding(
+            subject,
+            format!("The budget {name} ({cause}) allows no disruption, so drains, rolls and scale-down stall on it."),
+            *advice,
+        )),
+        _ => None,
     }
+}
+
+fn on_scale_down(subject: &str, workload: &Workload, is_budgeted: bool) -> Vec<Finding> {
+    let (pod, mut findings) = (&workload.pod, Vec::new());
     let annotate = format!("annotate the pod {SAFE_TO_EVICT}: \"true\".");
     match pod.safe_to_evict {
         Some(true) => {}
@@ -193,11 +214,11 @@ fn on_leaving(subject: &str, workload: &Workload, budgets: &[Cover]) -> Vec<Find
                 );
                 findings.push(LOCAL_STORAGE.finding(subject, message, format!("If that data may be lost, {annotate}")));
             }
-            if workload.namespace == "kube-system" && budgets.is_empty() {
+            if pod.namespace == "kube-system" && !is_budgeted && !workload.is_batch() {
                 findings.push(KUBE_SYSTEM_NO_BUDGET.finding(
                     subject,
                     "It is in kube-system with no budget, so it holds up the scale-down of its node.",
-                    "Add a PodDisruptionBudget with maxUnavailable: 1.",
+                    ADD_A_BUDGET,
                 ));
             }
         }

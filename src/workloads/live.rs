@@ -8,11 +8,12 @@ use k8s_openapi::api::core::v1::NodeSelector;
 use k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec;
 use serde::{Deserialize, Serialize};
 
-use super::budgets;
+use super::budgets::{self, Tally};
 use super::pod::Pod;
 use super::quantity::Resources;
 use super::scheduler::Demand;
 use super::selector::selects;
+use super::workload::{Kind, Workload};
 use crate::domain::half::NODE_GROUP_LABEL;
 use crate::domain::scaling::Machine;
 use crate::domain::taint::Taint;
@@ -145,6 +146,19 @@ pub struct LivePod {
     pub trouble: Option<String>,
 }
 
+impl LivePod {
+    /// The workload of which it is one replica.
+    pub fn workload(&self, key: String, replicas: u32) -> Workload {
+        let kind = match &self.owner {
+            None => Kind::Pod,
+            Some(_) if self.runs_to_completion => Kind::Job,
+            Some(_) => Kind::Service,
+        };
+        let pod = self.spec.clone();
+        Workload { kind, key, replicas, is_stopped: false, controllers: Vec::new(), pod, source: (0, 0) }
+    }
+}
+
 impl fmt::Display for LivePod {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.spec.namespace, self.name)
@@ -199,6 +213,7 @@ impl Budget {
 
     /// Why it allows no disruption however long one waits, if so.
     pub fn blocks_for_good(&self) -> Option<String> {
-        self.failure.clone().or_else(|| budgets::blocking(&self.spec, self.expected.into()))
+        let tally = Tally { healthy: self.expected.into(), scale: self.expected.into(), unscalable: None };
+        self.failure.clone().or_else(|| Some(budgets::blocking(&self.spec, &tally)?.cause))
     }
 }

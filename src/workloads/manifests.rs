@@ -1,6 +1,7 @@
 //! The objects that count, out of manifests as people have them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use k8s_openapi::api::autoscaling::v2::CrossVersionObjectReference;
 use k8s_openapi::api::core::v1::PodTemplateSpec;
@@ -10,7 +11,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
+use super::foreign;
 use super::pod::Pod;
+use super::workload::{Kind, Workload};
 use super::yaml::{self, InputError, MAX_BYTES};
 use crate::domain::text::{did_you_mean, quote};
 
@@ -18,30 +21,10 @@ use crate::domain::text::{did_you_mean, quote};
 pub struct Inventory {
     pub(super) workloads: Vec<Workload>,
     pub(super) budgets: Vec<Budget>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Pod,
-    Deployment,
-    StatefulSet,
-    DaemonSet,
-    ReplicaSet,
-    Job,
-    CronJob,
-}
-
-#[derive(Debug)]
-pub struct Workload {
-    pub kind: Kind,
-    pub namespace: String,
-    pub name: String,
-    /// `None` where the manifest leaves it to the default, or to an autoscaler.
-    written_replicas: Option<u32>,
-    pub replicas: u32,
-    /// The keys that its controller, and that one's, would have.
-    controllers: Vec<String>,
-    pub pod: Pod,
+    /// Their pods take no room, but a budget still counts them.
+    pub(super) finished: Vec<Workload>,
+    /// The kinds that may run pods, and were not read.
+    pub(super) skipped: BTreeSet<String>,
 }
 
 #[derive(Debug)]
@@ -49,25 +32,6 @@ pub struct Budget {
     pub namespace: String,
     pub name: String,
     pub spec: PodDisruptionBudgetSpec,
-}
-
-impl Workload {
-    pub fn key(&self) -> String {
-        format!("{}/{:?}/{}", self.namespace, self.kind, self.name)
-    }
-
-    pub fn is_daemon(&self) -> bool {
-        self.kind == Kind::DaemonSet
-    }
-
-    /// Whether it runs to an end, and can wait for room.
-    pub fn is_batch(&self) -> bool {
-        matches!(self.kind, Kind::Job | Kind::CronJob)
-    }
-
-    pub fn is_bare_pod(&self) -> bool {
-        self.kind == Kind::Pod && self.controllers.is_empty()
-    }
 }
 
 /// The members that we may need. The rest, a Secret's data among them, is never held in memory.
@@ -92,6 +56,8 @@ struct Object {
 #[serde(from = "Object")]
 enum Entry {
     Workload(Box<Workload>),
+    Finished(Box<Workload>),
+    Skipped(String),
     Budget(Box<Budget>),
     /// A HorizontalPodAutoscaler's target, and its `minReplicas`.
     Floor(String, u32),
@@ -121,15 +87,13 @@ impl Object {
             };
             return Ok(Entry::List(self.items.take().into_iter().flatten().flatten().map(with_kind).collect()));
         }
-        // Other projects have their own Job and StatefulSet.
-        let group =
-            self.api_version.as_str().and_then(|version| version.split_once('/')).map_or("", |(group, _)| group);
-        let (kind, template, replicas) = match (group, kind) {
+        let version = self.api_version.as_str().unwrap_or_default().to_owned();
+        let group = version.split_once('/').map_or("", |(group, _)| group);
+        let (behaviour, template, replicas) = match (group, kind) {
             ("", "Pod") => (Kind::Pod, "", "/none"),
-            ("" | "apps" | "extensions", "Deployment") => (Kind::Deployment, "/template", "/replicas"),
-            ("" | "apps", "StatefulSet") => (Kind::StatefulSet, "/template", "/replicas"),
+            ("" | "apps" | "extensions", "Deployment" | "StatefulSet" | "ReplicaSet")
+            | ("", "ReplicationController") => (Kind::Service, "/template", "/replicas"),
             ("" | "apps" | "extensions", "DaemonSet") => (Kind::DaemonSet, "/template", "/none"),
-            ("" | "apps" | "extensions", "ReplicaSet") => (Kind::ReplicaSet, "/template", "/replicas"),
             ("" | "batch", "Job") => (Kind::Job, "/template", "/parallelism"),
             ("" | "batch", "CronJob") => (Kind::CronJob, "/jobTemplate/spec/template", "/jobTemplate/spec/parallelism"),
             ("" | "policy", "PodDisruptionBudget") => {
@@ -147,43 +111,81 @@ impl Object {
                     self.take_spec("/minReplicas")?.unwrap_or(1),
                 ));
             }
-            _ => return misspelling(group, kind).map_or(Ok(Entry::Other), Err),
+            _ if let Some(slip) = misspelling(group, kind) => return Err(slip),
+            _ if foreign::runs_no_pods(group, kind) || self.spec.is_null() => return Ok(Entry::Other),
+            _ => return Ok(self.into_foreign(group, kind)),
         };
-        let is_mirror = self.metadata["annotations"].get("kubernetes.io/config.mirror").is_some();
-        if is_mirror
-            || self.status["phase"] == "Succeeded"
-            || self.status["phase"] == "Failed"
-            || self.status["completionTime"].is_string()
-        {
+        if self.metadata["annotations"].get("kubernetes.io/config.mirror").is_some() {
             return Ok(Entry::Other);
         }
-        self.into_workload(kind, template, replicas).map(|workload| Entry::Workload(Box::new(workload)))
+        let has_finished = self.has_finished();
+        let identity = self.identity()?;
+        let workload = Box::new(self.take_workload(identity, (kind, behaviour), template, replicas)?);
+        Ok(if has_finished { Entry::Finished(workload) } else { Entry::Workload(workload) })
     }
 
-    fn into_workload(mut self, kind: Kind, template: &str, replicas: &str) -> Result<Workload, String> {
-        let (namespace, name, metadata) = self.identity()?;
-        let written_replicas = self.take_spec(replicas)?;
+    fn has_finished(&self) -> bool {
+        self.status["phase"] == "Succeeded"
+            || self.status["phase"] == "Failed"
+            || self.status["completionTime"].is_string()
+    }
+
+    /// Each of its pod templates is a workload. Its schema is not ours to judge, so what we cannot read is skipped.
+    fn into_foreign(mut self, group: &str, kind: &str) -> Entry {
+        // Other projects have their own Job and StatefulSet.
+        let skipped = Entry::Skipped(if OURS.contains(&kind) { format!("{kind}.{group}") } else { kind.to_owned() });
+        let (holders, Ok((namespace, name, metadata))) = (foreign::template_holders(&self.spec), self.identity())
+        else {
+            return skipped;
+        };
+        let read = |holder: &String| {
+            let has = |member: &str| self.spec.pointer(&format!("{holder}/{member}"));
+            let runs_to_completion = has("template/spec/restartPolicy").is_some_and(|policy| policy != "Always");
+            let behaviour = match kind {
+                _ if kind.ends_with("DaemonSet") => Kind::DaemonSet,
+                _ if kind.ends_with("Job") || runs_to_completion => Kind::Job,
+                _ => Kind::Service,
+            };
+            let replicas =
+                format!("{holder}/{}", if has("parallelism").is_some() { "parallelism" } else { "replicas" });
+            let name = if holders.len() > 1 { format!("{name}{}", holder.replace('/', ".")) } else { name.clone() };
+            let identity = (namespace.clone(), name, metadata.clone());
+            let workload = self.take_workload(identity, (kind, behaviour), &format!("{holder}/template"), &replicas);
+            workload.ok().map(|workload| Entry::Workload(Box::new(workload)))
+        };
+        holders.iter().map(read).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty()).map_or(skipped, Entry::List)
+    }
+
+    /// `template` and `replicas` point into the spec.
+    fn take_workload(
+        &mut self,
+        (namespace, name, metadata): (String, String, ObjectMeta),
+        (kind_name, kind): (&str, Kind),
+        template: &str,
+        replicas: &str,
+    ) -> Result<Workload, String> {
+        let written_replicas: Option<u32> = self.take_spec(replicas)?;
         let has_claim_template = self.spec["volumeClaimTemplates"].get(0).is_some();
         let mut controllers = Vec::new();
         if let Some(owner) = metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true)) {
             controllers.push(format!("{namespace}/{}/{}", owner.kind, owner.name));
             // `kubectl get deployments,pods` leaves out the ReplicaSet between them.
             let deployment = owner.name.rsplit_once('-').filter(|_| owner.kind == "ReplicaSet");
-            controllers.extend(deployment.map(|(deployment, _)| format!("{namespace}/Deployment/{deployment}")));
+            let keys = |(name, _)| ["Deployment", "Rollout"].map(|kind| format!("{namespace}/{kind}/{name}"));
+            controllers.extend(deployment.into_iter().flat_map(keys));
         }
         let template = match kind {
             Kind::Pod => PodTemplateSpec { metadata: Some(metadata), spec: self.take_spec("")? },
             _ => self.take_spec(template)?.unwrap_or_default(),
         };
-        let pod = Pod::new(&namespace, template, has_claim_template)?;
         Ok(Workload {
             kind,
-            namespace,
-            name,
-            written_replicas,
+            key: format!("{namespace}/{kind_name}/{name}"),
             replicas: written_replicas.unwrap_or(1),
+            is_stopped: written_replicas == Some(0),
             controllers,
-            pod,
+            pod: Arc::new(Pod::new(&namespace, template, has_claim_template)?),
+            source: (0, 0),
         })
     }
 
@@ -210,19 +212,11 @@ impl Object {
     }
 }
 
-/// Other kinds are passed over, but a slip in one of ours must not make a workload vanish.
+const OURS: [&str; 9] =
+    ["Pod", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob", "PodDisruptionBudget", "List"];
+
+/// A slip in one of our kinds must not make a workload vanish.
 fn misspelling(group: &str, kind: &str) -> Option<String> {
-    const OURS: [&str; 9] = [
-        "Pod",
-        "Deployment",
-        "StatefulSet",
-        "DaemonSet",
-        "ReplicaSet",
-        "Job",
-        "CronJob",
-        "PodDisruptionBudget",
-        "List",
-    ];
     let hint = || did_you_mean(kind, OURS);
     if !is_lower_case_name(group) {
         Some(format!("{} is not an API group", quote(group)))
@@ -281,19 +275,25 @@ struct Collected {
     workloads: BTreeMap<String, Workload>,
     budgets: BTreeMap<(String, String), Budget>,
     floors: BTreeMap<String, u32>,
+    finished: Vec<Workload>,
+    skipped: BTreeSet<String>,
 }
 
 impl Collected {
-    fn add(&mut self, entry: Entry) -> Result<(), String> {
+    fn add(&mut self, entry: Entry, source: (usize, u64)) -> Result<(), String> {
         match entry {
-            Entry::Workload(workload) => drop(self.workloads.insert(workload.key(), *workload)),
+            Entry::Workload(workload) => {
+                drop(self.workloads.insert(workload.key.clone(), Workload { source, ..*workload }))
+            }
+            Entry::Finished(workload) => self.finished.push(*workload),
+            Entry::Skipped(kind) => drop(self.skipped.insert(kind)),
             Entry::Budget(budget) => {
                 drop(self.budgets.insert((budget.namespace.clone(), budget.name.clone()), *budget))
             }
             Entry::Floor(target, replicas) => drop(self.floors.insert(target, replicas)),
             Entry::List(items) => {
                 for (index, item) in items.into_iter().enumerate() {
-                    self.add(item).map_err(|problem| format!("items[{index}]: {problem}"))?;
+                    self.add(item, source).map_err(|problem| format!("items[{index}]: {problem}"))?;
                 }
             }
             Entry::Kindless(_) => return Err("it has no kind, so it is not a Kubernetes object".into()),
@@ -313,7 +313,7 @@ pub fn read(texts: &[&str]) -> Result<Inventory, InputError> {
     for (index, text) in texts.iter().enumerate() {
         for document in yaml::documents(index, text) {
             let (line, entry) = document?;
-            collected.add(entry).map_err(|problem| InputError::Malformed {
+            collected.add(entry, (index, line)).map_err(|problem| InputError::Malformed {
                 index,
                 position: format!("the document at line {line}"),
                 problem,
@@ -326,12 +326,14 @@ pub fn read(texts: &[&str]) -> Result<Inventory, InputError> {
         .workloads
         .retain(|_, workload| !workload.controllers.iter().any(|controller| present.contains(controller)));
     for (key, workload) in &mut collected.workloads {
-        if let Some(floor) = collected.floors.get(key).filter(|_| workload.written_replicas != Some(0)) {
+        if let Some(floor) = collected.floors.get(key).filter(|_| !workload.is_stopped) {
             workload.replicas = workload.replicas.max(*floor);
         }
     }
     Ok(Inventory {
         workloads: collected.workloads.into_values().collect(),
         budgets: collected.budgets.into_values().collect(),
+        finished: collected.finished,
+        skipped: collected.skipped,
     })
 }

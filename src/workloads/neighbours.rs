@@ -7,6 +7,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::selector::selects;
 
+pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+/// Those that hold the name of a node's zone.
+pub const ZONE_LABELS: [&str; 3] =
+    ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone", "topology.ebs.csi.aws.com/zone"];
 const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 /// Only what the scheduler enforces. Preferences never leave a pod Pending.
@@ -106,7 +110,23 @@ fn with_own_labels(
     Some(selector)
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Topology {
+    Host,
+    Zone,
+}
+
 impl Term {
+    /// What it keeps the replicas of such a pod apart by, if it is about them.
+    pub fn among_replicas(&self, namespace: &str, labels: &BTreeMap<String, String>) -> Option<Topology> {
+        let topology = match self.topology_key.as_str() {
+            HOSTNAME_LABEL => Topology::Host,
+            key if ZONE_LABELS.contains(&key) => Topology::Zone,
+            _ => return None,
+        };
+        self.matches(namespace, labels).then_some(topology)
+    }
+
     pub fn matches(&self, namespace: &str, labels: &BTreeMap<String, String>) -> bool {
         self.selector.as_ref().is_some_and(|selector| selects(selector, labels)) && self.covers(namespace)
     }

@@ -1,10 +1,10 @@
 //! A group's nodes, as the scheduler would see them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::manifests::Workload;
 use super::quantity::{CPU, MEMORY, MIB, ONE, PODS, Resources, STORAGE};
 use super::selector::{Label, Labelled};
+use super::workload::Workload;
 use crate::domain::allocatable::{Allocatable, ephemeral_storage_gib};
 use crate::domain::fleet::Member;
 use crate::domain::half::{Half, NODE_GROUP_LABEL};
@@ -37,7 +37,10 @@ pub struct Nodes {
     /// What sentences call it, after "the".
     pub subject: String,
     pub half: Half,
+    pub(super) is_half: bool,
+    /// Its pair's name if it is a half, and otherwise its own.
     pub pair_name: Known<String>,
+    pub zones: Zones,
     pub taints: Vec<Taint>,
     pub labels: BTreeMap<String, String>,
     /// One for each type. A type that only a launch template holds is `None`.
@@ -53,6 +56,14 @@ pub struct Nodes {
     /// Of the DaemonSets, on each node.
     pub(super) daemon_requests: Resources,
     pub(super) daemon_limits: Resources,
+}
+
+/// Where a group's nodes can be.
+#[derive(Clone, Debug)]
+pub enum Zones {
+    Named(BTreeSet<String>),
+    /// Those of these subnets, so at most as many.
+    OfSubnets(Known<BTreeSet<String>>),
 }
 
 /// What every node of a group has for pods: the least among its types.
@@ -75,7 +86,9 @@ impl Nodes {
             key: key.into(),
             subject: config.subject.clone(),
             half: config.half,
+            is_half: config.is_half,
             pair_name: config.pair_name.value.clone(),
+            zones: Zones::OfSubnets(config.launch.subnets.get().map(|ids| ids.iter().cloned().collect())),
             taints: shape.taints.clone()?,
             labels: shape.labels.clone()?,
             types: if names.is_empty() {
@@ -112,6 +125,10 @@ impl Nodes {
     /// `None` stands for any of its types.
     pub(super) fn of_type<'a>(&'a self, instance_type: Option<&'a str>) -> NodeOfType<'a> {
         NodeOfType { nodes: self, instance_type }
+    }
+
+    pub fn has_accelerators(&self) -> bool {
+        self.room.as_ref().is_some_and(|room| room.gpus + room.neurons > 0)
     }
 
     pub fn smallest_type(&self) -> Option<&str> {
@@ -162,6 +179,17 @@ impl Nodes {
     pub(super) fn free(&self, resource: &str) -> Known<Option<u128>> {
         Ok(self.allocatable(resource)?.map(|amount| amount.saturating_sub(self.daemon_requests.get(resource))))
     }
+
+    /// How many such pods fit on one node beside the DaemonSets, as far as that is modelled.
+    pub(super) fn pods_per_node(&self, workload: &Workload) -> Known<u64> {
+        workload.pod.requests.0.iter().try_fold(u64::from(u32::MAX), |most, (resource, asked)| {
+            Ok(self.free(resource)?.map_or(most, |free| (free / asked).min(most.into()) as u64))
+        })
+    }
+
+    pub(super) fn max_size(&self) -> Known<u64> {
+        Ok(self.bounds?.1.into())
+    }
 }
 
 pub(super) struct NodeOfType<'a> {
@@ -177,8 +205,11 @@ impl Labelled for NodeOfType<'_> {
         if candidates.is_empty() {
             return Ok(Label::Opaque);
         }
-        // Which generation is live is not among the arguments, so any name of this half is taken to be the one.
         let pair = self.nodes.pair_name.as_ref().map_err(|unknown| *unknown)?;
+        if !self.nodes.is_half {
+            return Ok(Label::Is(pair));
+        }
+        // Which generation is live is not among the arguments, so any name of this half is taken to be the one.
         let is_ours = |name: &&String| {
             GroupName::parse(name).is_some_and(|name| name.pair == pair && name.half == self.nodes.half)
         };

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::manifests::Workload;
 use super::node::Nodes;
 use super::quantity::{self, PODS};
 use super::selector::Matcher;
+use super::workload::Workload;
 use crate::domain::half::Half;
 use crate::domain::known::Known;
 use crate::domain::taint::Taint;
@@ -25,6 +25,24 @@ pub struct Placement<'a> {
     pub assumed: BTreeSet<String>,
 }
 
+/// A workload, with its placement on each group.
+pub struct Placed<'a> {
+    pub workload: &'a Workload,
+    pub placements: Vec<Placement<'a>>,
+}
+
+impl<'a> Placed<'a> {
+    /// Those that it runs on.
+    pub fn groups(&self) -> impl Iterator<Item = &'a Nodes> {
+        self.placements.iter().filter(|placement| placement.runs()).map(|placement| placement.nodes)
+    }
+
+    /// The same, by position.
+    pub fn positions(&self) -> impl Iterator<Item = usize> {
+        self.placements.iter().enumerate().filter(|(_, placement)| placement.runs()).map(|(position, _)| position)
+    }
+}
+
 impl Placement<'_> {
     pub fn is_on_spot(&self) -> bool {
         self.nodes.half == Half::Spot
@@ -39,7 +57,7 @@ impl Placement<'_> {
         self.untolerated.is_empty() && self.unmatched.is_none()
     }
 
-    pub fn refusal(&self) -> Option<String> {
+    pub fn reasons(&self) -> Vec<String> {
         let taints = self
             .untolerated
             .iter()
@@ -48,7 +66,11 @@ impl Placement<'_> {
             .unmatched
             .iter()
             .map(|wanted| format!("node(s) didn't match Pod's node affinity/selector (it wants {wanted})"));
-        let reasons: Vec<String> = taints.chain(selector).chain(self.insufficient.iter().cloned()).collect();
+        taints.chain(selector).chain(self.insufficient.iter().cloned()).collect()
+    }
+
+    pub fn refusal(&self) -> Option<String> {
+        let reasons = self.reasons();
         let outlook =
             if self.is_admitted() { "it does not fit an empty one" } else { "the autoscaler adds none for it" };
         (!reasons.is_empty()).then(|| format!("{}. More nodes would not help: {outlook}.", reasons.join("; ")))

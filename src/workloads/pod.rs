@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{
     NodeAffinity, NodeSelector, PodSpec, PodTemplateSpec, PreferredSchedulingTerm, ResourceRequirements, Toleration,
 };
 
-use super::neighbours::Neighbourhood;
+use super::neighbours::{Neighbourhood, Term, Topology};
 use super::quantity::{CPU, MEMORY, ONE, PODS, Resources};
 use super::selector::{Match, Matcher, tolerates};
 use crate::domain::known::Known;
@@ -63,9 +63,21 @@ impl Pod {
         });
         let has_claim = has_claim_template || volumes().any(|volume| volume.persistent_volume_claim.is_some());
         let labels = metadata.labels.unwrap_or_default();
+        let neighbourhood = Neighbourhood::of(namespace, &labels, &spec).map(Box::new);
+        let is_beyond_replicas = |term: &Term| term.among_replicas(namespace, &labels).is_none();
+        let of_others = neighbourhood.iter().flat_map(|it| {
+            [
+                (!it.wanted.is_empty() || it.shunned.iter().any(is_beyond_replicas), "inter-pod affinity"),
+                (it.spread.iter().any(|spread| is_beyond_replicas(&spread.term)), "topology spread"),
+            ]
+        });
+        let unmodelled = of_others.chain(unmodelled(&spec, has_claim)).filter(|(used, _)| *used);
+        let unmodelled = unmodelled.map(|(_, feature)| feature).collect();
+        let mut tolerations = spec.tolerations.clone().unwrap_or_default();
+        tolerations.extend(requests.0.keys().filter_map(|resource| admitted_toleration(resource)));
         Pod {
             namespace: namespace.to_owned(),
-            neighbourhood: Neighbourhood::of(namespace, &labels, &spec).map(Box::new),
+            neighbourhood,
             labels,
             requests,
             limits,
@@ -76,11 +88,17 @@ impl Pod {
                 .map(|volume| volume.name.clone())
                 .collect(),
             has_claim,
-            unmodelled: unmodelled(&spec, has_claim),
-            tolerations: spec.tolerations.unwrap_or_default(),
+            unmodelled,
+            tolerations,
             node_selector: spec.node_selector.unwrap_or_default(),
             node_affinity: spec.affinity.and_then(|affinity| affinity.node_affinity),
         }
+    }
+
+    /// Whether no two of its replicas share a node.
+    pub(super) fn takes_a_node_each(&self) -> bool {
+        let is_by_host = |term: &Term| term.among_replicas(&self.namespace, &self.labels) == Some(Topology::Host);
+        self.neighbourhood.as_ref().is_some_and(|it| !it.host_ports.is_empty() || it.shunned.iter().any(is_by_host))
     }
 
     pub fn tolerates(&self, taint: &Taint) -> bool {
@@ -100,7 +118,7 @@ impl Pod {
         taints.into_iter().filter(|taint| taint.effect.repels() && !self.tolerates(taint))
     }
 
-    pub(super) fn required_affinity(&self) -> Option<&NodeSelector> {
+    pub fn required_affinity(&self) -> Option<&NodeSelector> {
         self.node_affinity.as_ref()?.required_during_scheduling_ignored_during_execution.as_ref()
     }
 
@@ -122,17 +140,23 @@ impl Pod {
     }
 }
 
-fn unmodelled(spec: &PodSpec, has_claim: bool) -> Vec<&'static str> {
+/// EKS runs the admission plugin ExtendedResourceToleration, which adds this to a pod that asks for a device.
+fn admitted_toleration(resource: &str) -> Option<Toleration> {
+    (resource.contains('/') && !resource.contains("kubernetes.io/")).then(|| Toleration {
+        key: Some(resource.to_owned()),
+        operator: Some("Exists".into()),
+        effect: Some("NoSchedule".into()),
+        ..Toleration::default()
+    })
+}
+
+/// Each feature with whether the pod uses it.
+fn unmodelled(spec: &PodSpec, has_claim: bool) -> [(bool, &'static str); 5] {
     fn is_set<T: Default + PartialEq>(member: &Option<T>) -> bool {
         member.as_ref().is_some_and(|member| *member != T::default())
     }
     let mut ports = spec.containers.iter().flat_map(|container| container.ports.iter().flatten());
-    let features = [
-        (
-            spec.affinity.as_ref().is_some_and(|it| is_set(&it.pod_affinity) || is_set(&it.pod_anti_affinity)),
-            "inter-pod affinity",
-        ),
-        (is_set(&spec.topology_spread_constraints), "topology spread"),
+    [
         (has_claim, "the zones of its volumes"),
         (ports.any(|port| port.host_port.is_some_and(|port| port > 0)), "host ports"),
         (is_set(&spec.runtime_class_name), "its runtime class"),
@@ -141,8 +165,7 @@ fn unmodelled(spec: &PodSpec, has_claim: bool) -> Vec<&'static str> {
             is_set(&spec.scheduler_name) && spec.scheduler_name.as_deref() != Some("default-scheduler"),
             "another scheduler",
         ),
-    ];
-    features.into_iter().filter(|(used, _)| *used).map(|(_, feature)| feature).collect()
+    ]
 }
 
 /// Requests and limits. A limit stands in for a request that is left out.

@@ -5,18 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::NodeSelector;
 
-use super::neighbours::{Spread, Term};
+use super::neighbours::{HOSTNAME_LABEL, Spread, Term, ZONE_LABELS};
 use super::node::Nodes;
 use super::pod::Pod;
 use super::quantity::{self, CPU, MEMORY, PODS, Resources};
 use super::selector::{Label, Labelled, Matcher};
 use crate::domain::known::Known;
 use crate::domain::taint::Taint;
-
-const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
-/// Those that hold the name of a node's zone.
-const ZONE_LABELS: [&str; 3] =
-    ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone", "topology.ebs.csi.aws.com/zone"];
 
 /// A pod that needs a node, with what its bound volumes require of one.
 #[derive(Clone, Debug)]
@@ -102,7 +97,8 @@ impl<'a> Host<'a> {
         }
     }
 
-    fn domain(&self, topology_key: &str) -> Option<&str> {
+    /// The value of a label. Empty if it has one that we do not know.
+    pub fn domain(&self, topology_key: &str) -> Option<&str> {
         match Labelled::label(self, topology_key, &[]) {
             Ok(Label::Is(value)) => Some(value),
             Ok(Label::Opaque) => Some(""),
@@ -196,6 +192,17 @@ impl<'a> Scheduler<'a> {
         self.hosts[host].used.subtract(&pod.requests);
         if let Some(position) = self.shunning.iter().position(|(it, on)| std::ptr::eq(*it, pod) && *on == host) {
             self.shunning.swap_remove(position);
+        }
+    }
+
+    /// Gives a new host the pod of a DaemonSet, if it would have one. `pod` is that on the node `elsewhere`.
+    pub fn start_daemon(&mut self, pod: &'a Pod, elsewhere: &'a str, host: usize) {
+        // A DaemonSet's pod selects its own node by name.
+        let name = std::mem::replace(&mut self.hosts[host].name, elsewhere.into());
+        let runs = self.hosts[host].runs_daemon(pod);
+        self.hosts[host].name = name;
+        if runs {
+            self.bind(pod, host);
         }
     }
 

@@ -31,20 +31,38 @@ fn each_layer_uses_only_those_below_it() {
         ("rules", &["domain", "select"]),
         ("drain", &["domain", "workloads"]),
         ("change", &["domain", "drain", "workloads"]),
-        ("workloads", &["domain"]),
+        ("report", &["domain"]),
+        ("workloads", &["domain", "report"]),
+        ("audit", &["domain", "drain", "report", "rules", "workloads"]),
         ("cloud", &["domain", "workloads"]),
-        ("engine", &["cloud", "change", "drain", "workloads", "domain", "panics"]),
+        ("engine", &["audit", "cloud", "change", "drain", "workloads", "domain", "panics"]),
         ("aws", &["cloud", "domain"]),
         ("kubernetes", &["cloud", "domain", "workloads"]),
         ("plugin", &["panics"]),
-        ("provider", &["plugin", "engine", "cloud", "change", "drain", "workloads", "rules", "select", "domain"]),
+        ("cli", &["provider", "connector", "engine", "cloud", "audit", "report", "workloads", "rules", "domain"]),
+        (
+            "provider",
+            &[
+                "plugin",
+                "audit",
+                "report",
+                "engine",
+                "cloud",
+                "change",
+                "drain",
+                "workloads",
+                "rules",
+                "select",
+                "domain",
+            ],
+        ),
     ]);
     let homes: [(&str, &[&str]); 5] = [
         ("tf_provider::", &["provider", "plugin"]),
         ("aws_sdk_", &["aws"]),
         ("kube::", &["kubernetes"]),
         ("tonic::", &["plugin"]),
-        ("tokio::", &["engine", "aws", "kubernetes", "plugin", "provider", "main"]),
+        ("tokio::", &["engine", "aws", "kubernetes", "plugin", "provider", "cli", "main"]),
     ];
     let reference = Regex::new(r"\bcrate::(\w+)").unwrap();
     for (name, code) in modules() {

@@ -136,7 +136,7 @@ fn priorities_prefer_spot_survive_swaps_and_spare_similar_names() {
         let expected = [("apps-spot-2", 30), (ON_DEMAND, 20)]
             .into_iter()
             .find(|(name, _)| *name == group.name())
-            .map_or(1, |(_, priority)| priority);
+            .map_or(20, |(_, priority)| priority);
         assert_eq!(priority, Some(expected), "{}", group.name());
     }
 }

@@ -94,6 +94,7 @@ fn prices_and_the_score_are_reported_on_request_and_a_refusal_is_a_warning() {
     let (run, found) = choose(&project, arguments);
     run.succeeded().quiet();
     assert!(found["types"]["m5.large"]["spot_prices"]["us-east-1c"].as_f64().unwrap() < 0.03, "the newest row wins");
+    assert_eq!(found["types"]["m5.large"]["on_demand_price"], 0.096);
     assert_eq!(
         (&found["placement_score"], &found["types"]["m5.large"]["zones"]),
         (&json!(9), &json!(["us-east-1a", "us-east-1b", "us-east-1c"]))

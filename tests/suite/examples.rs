@@ -43,8 +43,11 @@ fn those_of_the_reference_pages_apply_together() {
                 fs::rename(project.path(file), project.path(&format!("{}.tf", folder.file_name().display()))).unwrap();
             }
         }
-        let run =
-            project.apply().succeeded().says(&["Check block assertion failed", "shop/CronJob/reports runs nowhere"]);
+        let run = project.apply().succeeded().says(&[
+            "Check block assertion failed",
+            "[fits_nowhere]",
+            "shop/CronJob/reports",
+        ]);
         assert_eq!((run.codes(), run.count(&["holds On-Demand"])), (vec![], 0), "{}", run.digest());
 
         aws.world().group(SPOT).instances[0].spot = false;
@@ -127,7 +130,7 @@ fn findings_become_one_annotation_each_on_their_line() {
 }
 
 /// Leaves out the actions that EKS checks on the caller's behalf, which no call of ours shows.
-fn policy(name: &str) -> BTreeSet<String> {
+pub fn policy(name: &str) -> BTreeSet<String> {
     let policy: Json = serde_json::from_str(&example(&format!("iam/{name}.json"))).unwrap();
     let statements = policy["Statement"]
         .as_array()

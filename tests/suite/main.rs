@@ -4,14 +4,17 @@
 mod support;
 
 mod architecture;
+mod audit;
 mod autoscaler;
 mod changes;
+mod check;
 mod conventions;
 mod data_sources;
 mod docs;
 mod drain;
 mod examples;
 mod faults;
+mod groups;
 mod halves;
 mod harsh;
 mod import;
@@ -30,6 +33,7 @@ mod releases;
 mod rivals;
 mod rules;
 mod scheduler;
+mod scheduler_replicas;
 mod shapes;
 mod steps;
 mod template_rules;
@@ -39,11 +43,16 @@ mod workloads;
 
 use std::path::Path;
 
-use support::project::Project;
+use support::project::{Project, Run};
 use support::simulator::Simulator;
 
 fn plugin() -> &'static Path {
     Path::new(env!("CARGO_BIN_EXE_terraform-provider-eksspot"))
+}
+
+/// Runs the binary by hand, in a project's folder and environment.
+fn by_hand(project: &Project, arguments: &[&str]) -> Run {
+    Run::of(support::process::spawn(&mut project.command_of(plugin(), arguments)))
 }
 
 fn setup_with(cli: &'static str) -> (Simulator, Project) {

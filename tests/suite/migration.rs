@@ -178,3 +178,42 @@ fn the_example_module_makes_production_nodes_in_26_lines() {
     project.destroy().succeeded();
     assert_eq!(aws.world().own_templates(), [""; 0]);
 }
+
+#[test]
+#[ignore = "needs hashicorp/aws, which is 1.3 GB: run `make test-migration`"]
+fn a_fresh_plan_of_the_check_fixture_gives_its_report() {
+    for cli in CLIS {
+        let project = Project::mirrored(cli, crate::plugin(), &Simulator::start().url);
+        project.mirror_hashicorp("aws");
+        project.copy(&repository("tests/fixtures/check")).run(&["init"]).succeeded();
+        project.plan().succeeded();
+        project.file("plan.json", project.saved_plan().to_string());
+        let report = fs::read_to_string(repository("tests/snapshots/check_report.txt")).unwrap();
+        assert_eq!(crate::by_hand(&project, &["check", "plan.json", "--all"]).text, report);
+    }
+}
+
+#[test]
+#[ignore = "needs hashicorp/aws, which is 1.3 GB: run `make test-migration`"]
+fn groups_of_hashicorp_aws_go_into_the_functions_and_their_state_draws_no_false_alarm() {
+    let aws = Simulator::start();
+    let project = Project::mirrored("terraform", crate::plugin(), &aws.url);
+    project.mirror_hashicorp("aws");
+    project
+        .copy(&repository("examples/migration/two-groups/before"))
+        .copy(&repository("examples/functions/check_workloads/manifests"));
+    let outputs = r#"locals { groups = [aws_eks_node_group.system, aws_eks_node_group.workers] }
+        output "web" { value = provider::eksspot::check_workloads(local.groups, [file("shop.yaml")]).workloads["shop/Deployment/web"].runs_on }
+        output "priorities" { value = yamldecode(provider::eksspot::autoscaler_priorities(local.groups)) }"#;
+    let main = fs::read_to_string(project.path("main.tf")).unwrap();
+    let required = "required_providers {\neksspot = { source = \"terraform.local/eksspot/eksspot\" }";
+    project.file("main.tf", main.replace("required_providers {", required)).file("outputs.tf", outputs);
+    project.run(&["init"]).succeeded();
+    project.apply().succeeded();
+    assert_eq!(project.output("web"), json!(["system", "workers"]));
+    assert!(project.output("priorities")["30"][0].as_str().unwrap().starts_with("^eks-workers-"));
+
+    project.assert_no_changes();
+    project.file("plan.json", project.saved_plan().to_string());
+    crate::by_hand(&project, &["check", "plan.json"]).prints(0, &["2 node groups, 0 errors, 0 warnings"]);
+}

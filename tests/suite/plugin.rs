@@ -19,7 +19,7 @@ use crate::{plugin, setup, setup_with};
 #[test]
 fn run_by_hand_it_says_what_it_is() {
     let bare = Command::new(plugin()).output().unwrap();
-    assert_eq!(bare.status.code(), Some(1));
+    assert_eq!(bare.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&bare.stderr).contains("A Terraform and OpenTofu provider"));
     let version = Command::new(plugin()).arg("--version").output().unwrap();
     assert_eq!(

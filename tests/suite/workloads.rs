@@ -1,6 +1,6 @@
 //! `check_workloads` and `headroom_manifests`: their input, their findings, and their use from HCL.
 
-use eksspot::provider::{Pair, assess_pair};
+use eksspot::provider::assess_groups;
 use expect_test::expect_file;
 use serde_json::{Value as Json, json};
 
@@ -14,16 +14,23 @@ fn shop() -> String {
 }
 
 fn assess(texts: &[&str]) -> Result<Json, String> {
-    let pair: Pair = serde_json::from_value(json!({
-        "name": "apps",
+    assess_on(apps(), texts)
+}
+
+pub fn assess_on(groups: Json, texts: &[&str]) -> Result<Json, String> {
+    let groups = serde_json::from_value(json!(["its type", groups])).unwrap();
+    Ok(json!(assess_groups(&groups, texts).map_err(|(_, problem)| problem)?))
+}
+
+pub fn apps() -> Json {
+    json!({
+        "cluster_name": "shop", "name": "apps", "owner_id": null, "subnet_ids": ["subnet-0a", "subnet-0b"],
         "on_demand": {"instance_types": ["t3.medium"], "min_size": 2, "max_size": 3},
         "spot": {
             "instance_types": ["m5.large", "m6i.large"], "min_size": 0, "max_size": 6,
             "labels": {"workload": "spot"}, "taint": [{"key": "workload", "value": "spot", "effect": "NO_SCHEDULE"}],
         },
-    }))
-    .unwrap();
-    Ok(json!(assess_pair(&pair.into(), texts).map_err(|error| error.to_string())?))
+    })
 }
 
 fn assess_objects(objects: &[Json]) -> Json {
@@ -193,8 +200,8 @@ fn manifests_as_people_save_them_give_the_clean_result() {
     let (clean, expected) = (shop(), assess(&[&shop()]).unwrap());
     let objects: Vec<Json> = serde_saphyr::from_multiple(&clean).unwrap();
     let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
-    let others = "kind: Secret\napiVersion: v1\ndata: {key: !!binary /w==}\n---\nkind: Job\napiVersion: \
-                  batch.volcano.sh/v1\nspec: {tasks: [.inf, 0644]}\n";
+    let others = "kind: Secret\napiVersion: v1\ndata: {key: !!binary /w==}\n---\nkind: Route\napiVersion: \
+                  gateway.networking.k8s.io/v1\nspec: {tasks: [.inf, 0644]}\n";
     for variant in [
         format!("\u{feff}{}", clean.replace('\n', "\r\n")),
         format!("---\n# Source: chart/templates/empty.yaml\n---\n\n---\n{clean}\n---\n{others}...\n"),

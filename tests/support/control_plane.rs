@@ -121,7 +121,7 @@ impl ControlPlane {
                     "kube-apiserver --etcd-servers=http://127.0.0.1:{etcd} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} \
                  --tls-cert-file=tls.crt --tls-private-key-file=tls.key --endpoint-reconciler-type=none --service-cluster-ip-range=10.0.0.0/24 \
                  --service-account-issuer=https://127.0.0.1 --service-account-key-file=accounts.pub --service-account-signing-key-file=tls.key \
-                 --disable-admission-plugins=ServiceAccount,TaintNodesByCondition --authorization-mode=RBAC --token-auth-file=tokens.csv \
+                 --enable-admission-plugins=ExtendedResourceToleration --disable-admission-plugins=ServiceAccount,TaintNodesByCondition --authorization-mode=RBAC --token-auth-file=tokens.csv \
                  --authentication-token-webhook-config-file=webhook.json --authentication-token-webhook-cache-ttl=0s"
                 ),
             ),
@@ -132,7 +132,8 @@ impl ControlPlane {
                 kube::Config::from_custom_kubeconfig(serde_json::from_value(admin).unwrap(), &Default::default())
                     .await
                     .unwrap();
-            config.proxy_url = None;
+            // A 429 from the Eviction API is an answer.
+            (config.proxy_url, config.default_retry) = (None, false);
             config.try_into().unwrap()
         }));
         wait_until("the API server is ready", || {

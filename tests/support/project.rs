@@ -137,8 +137,16 @@ impl Project {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(self.cli);
-        command.args(arguments).current_dir(self.path("")).env_clear().envs(&self.env).stdin(Stdio::null());
+        let mut command = self.command_of(self.cli.as_ref(), arguments);
+        command.stdout(Stdio::inherit()).stderr(Stdio::inherit());
+        command
+    }
+
+    /// Any program, with its output piped.
+    pub fn command_of(&self, program: &Path, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(self.path("")).env_clear().envs(&self.env);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
@@ -292,6 +300,24 @@ impl Run {
             .iter()
             .filter(|it| phrases.iter().all(|phrase| it.summary.contains(phrase) || it.detail.contains(phrase)))
             .count()
+    }
+
+    /// Asserts the exit code, and that the text has these phrases wherever its lines break.
+    #[track_caller]
+    pub fn prints(self, code: i32, phrases: &[&str]) -> Run {
+        let flowing = Vec::from_iter(self.text.split_whitespace()).join(" ");
+        let lacking = phrases.iter().find(|phrase| !flowing.contains(*phrase));
+        assert!(
+            self.code == Some(code) && lacking.is_none(),
+            "exit code {:?}, lacking {lacking:?}:\n{}",
+            self.code,
+            self.text
+        );
+        self
+    }
+
+    pub fn json(&self) -> Json {
+        serde_json::from_str(&self.text).unwrap_or_else(|_| panic!("this is not JSON:\n{}", self.text))
     }
 
     /// The distinct rule codes, sorted.

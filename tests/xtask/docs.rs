@@ -8,6 +8,7 @@ use std::sync::Arc;
 use eksspot::connector::Live;
 use eksspot::domain::causes::{CAUSES, HOW_TO_SWAP, Remedy};
 use eksspot::rules::{Kind, RULES};
+use eksspot::workloads::Code;
 use serde_json::Value as Json;
 use tf_provider::Diagnostics;
 use tf_provider::schema::{AttributeConstraint, Block, FunctionSchema, NestedBlock};
@@ -58,11 +59,6 @@ fn type_name(kind: &Json) -> String {
 
 fn result_rows(path: &str, kind: &Json, rows: &mut String) {
     match (kind[0].as_str(), &kind[1]) {
-        (Some("object"), Json::Object(members))
-            if members.get("spot").is_some_and(|spot| members.get("on_demand") == Some(spot)) =>
-        {
-            result_rows(&format!("{path}.HALF"), &members["spot"], rows)
-        }
         (Some("object"), Json::Object(members)) if type_name(kind).len() > 130 || path.is_empty() => {
             members.iter().for_each(|(name, kind)| result_rows(&format!("{path}.{name}"), kind, rows))
         }
@@ -133,6 +129,8 @@ fn function(name: &str, signature: &FunctionSchema) -> String {
     for it in &signature.parameters {
         let kind = if it.name == "pair" {
             "object".to_owned()
+        } else if it.name == "groups" {
+            "any".to_owned()
         } else {
             type_name(&serde_json::to_value(&it.param_type).unwrap())
         };
@@ -141,13 +139,15 @@ fn function(name: &str, signature: &FunctionSchema) -> String {
     body += "\n## Result\n\n| Attribute | Type |\n|---|---|\n";
     result_rows("", &serde_json::to_value(&signature.return_type).unwrap(), &mut body);
     if name == "check_workloads" {
-        body += "\n## Findings\n\n[Checking workloads](../guides/workloads.md) says what is modelled.\n\n| Code | \
-                 Level | Meaning |\n|---|---|---|\n";
-        for code in eksspot::workloads::CODES {
-            writeln!(body, "| `{}` | {} | {} |", code.name, code.level, code.meaning).unwrap();
-        }
+        body +=
+            &findings("[Checking workloads](../guides/workloads.md) says what is modelled.", eksspot::workloads::CODES);
     }
     body
+}
+
+fn findings(introduction: &str, codes: &[Code]) -> String {
+    let rows: String = codes.iter().map(|it| format!("| `{}` | {} | {} |\n", it.name, it.level, it.meaning)).collect();
+    format!("\n## Findings\n\n{introduction}\n\n| Code | Level | Meaning |\n|---|---|---|\n{rows}")
 }
 
 fn troubleshooting() -> Page {
@@ -204,8 +204,14 @@ fn pages() -> Vec<Page> {
     }
     for (name, source) in &plugin.data_sources {
         let block = source.schema(diags).unwrap().block;
-        let body = example("Example", "terraform", &format!("data-sources/{name}/data-source.tf"))
+        let mut body = example("Example", "terraform", &format!("data-sources/{name}/data-source.tf"))
             + &schema("## Schema", &block);
+        if *name == "eksspot_cluster" {
+            let introduction = "These come beside those of the [rules](../guides/rules.md) and of \
+                                [`check_workloads`](../functions/check_workloads.md#findings). \
+                                [The guide](../guides/auditing.md) says what is read.";
+            body += &findings(introduction, &[eksspot::audit::CODES, &[eksspot::drain::BUDGET_SPENT]].concat());
+        }
         pages.push(page(
             &format!("data-sources/{}.md", name.trim_start_matches("eksspot_")),
             name,

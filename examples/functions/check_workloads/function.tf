@@ -5,7 +5,7 @@ locals {
 
 check "workloads" {
   assert {
-    condition     = local.placement.ok
+    condition     = local.placement.clean
     error_message = local.placement.report
   }
 }

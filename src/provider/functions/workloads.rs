@@ -1,54 +1,43 @@
-//! The functions that take a pair.
+//! The function `check_workloads`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use serde::Serialize;
-use tf_provider::schema::{FunctionSchema, Parameter, Type};
+use tf_provider::schema::{FunctionSchema, Type};
 use tf_provider::{Diagnostics, Function};
 
+use super::groups::{Argument, Source, Unanswered, groups_parameter, nodes_of, sources};
 use super::signature::{parameter, refuse, signature};
 use crate::domain::allocatable::Allocatable;
-use crate::domain::facts::Facts;
 use crate::domain::finding::{Finding, Level};
-use crate::domain::fleet::Fleet;
-use crate::domain::half::{Half, Halves};
-use crate::domain::known::{CannotTell, Known};
-use crate::domain::number::Number as Amount;
-use crate::domain::text::quote;
-use crate::provider::pair::Pair;
-use crate::provider::schema::{self, Bool, Number, Str, list, map, object, type_of_block};
-use crate::provider::value::{Value, ValueExt, or_unknown};
-use crate::workloads::{self, Assessment, Capacity, InputError, Nodes, Placed, Usage};
+use crate::domain::half::Half;
+use crate::provider::schema::{self, Bool, Number, Str, list, map, object};
+use crate::provider::value::{Value, or_unknown};
+use crate::report::Verdict;
+use crate::workloads::{self, Assessment, Capacity, Outcome, Usage};
 
-fn pair_parameter() -> Parameter {
-    let description = "An `eksspot_node_group_pair`. It need not exist yet.";
-    Parameter { allow_unknown: true, ..parameter("pair", type_of_block(&Pair::schema()), description) }
-}
-
-/// The nodes of each half that the pair has.
-fn nodes_of(pair: &Value<Pair>) -> Known<Vec<(Half, Known<Nodes>)>> {
-    let configs = pair.known()?.ok_or(CannotTell::Opaque)?.lower_as_planned();
-    let no_facts = Facts::default();
-    let fleet = Fleet::of_pair(&configs, Ok(None), &no_facts);
-    Ok(fleet.members.iter().map(|member| (member.config.half, Nodes::of(member.config.half.block(), member))).collect())
-}
-
-/// What `check_workloads` returns.
-pub fn assess_pair(pair: &Value<Pair>, manifests: &[&str]) -> Result<Value<Answer>, InputError> {
-    // Every plan first calls with nothing known about the pair. Reading the manifests would be wasted then.
-    let Ok(groups) = nodes_of(pair).and_then(|halves| halves.into_iter().map(|(_, nodes)| nodes).collect()) else {
-        return Ok(Value::Unknown);
+/// What `check_workloads` returns. The error has the position of the argument at fault.
+pub fn assess_groups(groups: &Argument, manifests: &[&str]) -> Result<Value<Answer>, (i64, String)> {
+    let is_one_pair = |sources: &[Source]| matches!(sources, [Source::Pair(_)]);
+    let (is_one_pair, groups) = match sources(groups).and_then(|all| Ok((is_one_pair(&all), nodes_of(&all)?))) {
+        Ok(read) => read,
+        // Every plan first calls with nothing known about the groups. Reading the manifests would be wasted then.
+        Err(Unanswered::Unknown) => return Ok(Value::Unknown),
+        Err(Unanswered::Invalid(problem)) => return Err((0, problem)),
     };
-    Ok(or_unknown(workloads::assess(groups, &workloads::read(manifests)?).map(Answer::from)))
+    let inventory = workloads::read(manifests).map_err(|error| (1, error.to_string()))?;
+    Ok(or_unknown(workloads::assess(groups, &inventory).map(|assessment| Answer::of(assessment, is_one_pair))))
 }
 
 #[derive(Serialize)]
 pub struct Answer {
     ok: bool,
+    clean: bool,
     report: String,
+    skipped: BTreeSet<String>,
     workloads: BTreeMap<String, WorkloadAnswer>,
-    halves: Halves<Option<HalfAnswer>>,
+    halves: BTreeMap<String, Option<HalfAnswer>>,
 }
 
 #[derive(Serialize)]
@@ -85,11 +74,11 @@ fn answers(findings: Vec<Finding>) -> Vec<FindingAnswer> {
     findings.into_iter().map(answer).collect()
 }
 
-impl From<Assessment> for Answer {
-    fn from(assessment: Assessment) -> Answer {
-        let (ok, report) = (assessment.is_ok(), workloads::report(&assessment));
-        let Assessment { workloads, mut groups } = assessment;
-        let of_workload = |(key, Placed { runs_on, refused, findings })| {
+impl Answer {
+    fn of(assessment: Assessment, is_one_pair: bool) -> Answer {
+        let (verdict, report) = (Verdict::of(assessment.findings().into_iter()), workloads::report(&assessment));
+        let Assessment { workloads, groups, skipped, on_spot: _ } = assessment;
+        let of_workload = |(key, Outcome { runs_on, refused, findings, source: _ })| {
             (key, WorkloadAnswer { runs_on, refused, findings: answers(findings) })
         };
         let of_group = |it: Capacity| HalfAnswer {
@@ -103,8 +92,15 @@ impl From<Assessment> for Answer {
             overcommitted: it.overcommitted,
             findings: answers(it.findings),
         };
-        let halves = Halves::from_fn(|half| groups.extract_if(.., |it| it.key == half.block()).next().map(of_group));
-        Answer { ok, report, workloads: workloads.into_iter().map(of_workload).collect(), halves }
+        let absent = Half::BOTH.into_iter().filter(|_| is_one_pair).map(|half| (half.block().to_owned(), None));
+        Answer {
+            ok: verdict.is_ok(),
+            clean: verdict.is_clean(),
+            report,
+            skipped,
+            workloads: workloads.into_iter().map(of_workload).collect(),
+            halves: absent.chain(groups.into_iter().map(|it| (it.key.clone(), Some(of_group(it))))).collect(),
+        }
     }
 }
 
@@ -112,7 +108,7 @@ pub struct CheckWorkloads;
 
 #[async_trait]
 impl Function for CheckWorkloads {
-    type Input<'a> = (Value<Pair>, Vec<Option<String>>);
+    type Input<'a> = (Argument, Vec<Option<String>>);
     type Output<'a> = Value<Answer>;
 
     fn schema(&self, _: &mut Diagnostics) -> Option<FunctionSchema> {
@@ -141,11 +137,13 @@ impl Function for CheckWorkloads {
         let workload = object([("runs_on", list(Str)), ("refused", map(Str)), ("findings", findings())]);
         signature(
             "Where each workload will run, and what will go wrong",
-            "Places Kubernetes manifests on the pair's halves as the scheduler would, with no cluster and no AWS. \
-             `ok` is false only for what cannot run or cannot drain. `workloads` is keyed `NAMESPACE/Kind/NAME`, and \
-             `refused` by half. In `halves`, one that the pair lacks is null.",
+            "Places Kubernetes manifests on a cluster's groups as the scheduler would, with no cluster and no AWS. \
+             `ok` is false only for what cannot run or cannot drain, and `clean` for any warning too. `skipped` lists \
+             the kinds that may run pods and were not read. `workloads` is keyed `NAMESPACE/Kind/NAME`. In `runs_on`, \
+             `refused` and `halves`, the halves of one pair are `on_demand` and `spot`, and one that it lacks is null. \
+             Among several groups they are `NAME/on_demand` and `NAME/spot`, and any other group goes by its name.",
             [
-                pair_parameter(),
+                groups_parameter(),
                 parameter(
                     "manifests",
                     Type::List(Box::new(Type::String)),
@@ -154,57 +152,17 @@ impl Function for CheckWorkloads {
             ],
             &object([
                 ("ok", Bool),
+                ("clean", Bool),
                 ("report", Str),
+                ("skipped", list(Str)),
                 ("workloads", map(workload)),
-                ("halves", object([("on_demand", half()), ("spot", half())])),
+                ("halves", map(half())),
             ]),
         )
     }
 
-    async fn call<'a>(&self, diags: &mut Diagnostics, (pair, manifests): Self::Input<'a>) -> Option<Value<Answer>> {
+    async fn call<'a>(&self, diags: &mut Diagnostics, (groups, manifests): Self::Input<'a>) -> Option<Value<Answer>> {
         let texts: Vec<&str> = manifests.iter().map(|text| text.as_deref().unwrap_or_default()).collect();
-        assess_pair(&pair, &texts).map_or_else(|error| refuse(diags, 1, error.to_string()), Some)
-    }
-}
-
-pub struct HeadroomManifests;
-
-#[async_trait]
-impl Function for HeadroomManifests {
-    type Input<'a> = (Value<Pair>, String, Amount);
-    type Output<'a> = Value<String>;
-
-    fn schema(&self, _: &mut Diagnostics) -> Option<FunctionSchema> {
-        signature(
-            "Placeholder pods that keep spare nodes warm",
-            "YAML for a PriorityClass and a Deployment in the `default` namespace. Each placeholder asks for 70% of \
-             the half's smallest type, and all of its GPUs, so it holds one node and leaves room for DaemonSets. Its \
-             priority is -1: any real pod preempts it, and the autoscaler then adds a node for it.",
-            [
-                pair_parameter(),
-                parameter("half", Type::String, "`on_demand` or `spot`."),
-                parameter("nodes", Type::Number, "How many nodes to keep warm."),
-            ],
-            &Str,
-        )
-    }
-
-    async fn call<'a>(&self, diags: &mut Diagnostics, (pair, half, count): Self::Input<'a>) -> Option<Value<String>> {
-        let Some(half) = Half::BOTH.into_iter().find(|known| known.block() == half) else {
-            return refuse(diags, 1, format!("{} is neither \"on_demand\" nor \"spot\"", quote(&half)));
-        };
-        let Some(count) = count.count() else {
-            return refuse(diags, 2, format!("{count} is not a whole number of nodes"));
-        };
-        let Ok(halves) = nodes_of(&pair) else { return Some(Value::Unknown) };
-        let Some((_, nodes)) = halves.into_iter().find(|(present, _)| *present == half) else {
-            return refuse(diags, 1, format!("the pair has no {} block", half.block()));
-        };
-        let Ok(nodes @ Nodes { pair_name: Ok(name), .. }) = &nodes else { return Some(Value::Unknown) };
-        let unsized_half = format!(
-            "the size of the {half} half's nodes is not known: it needs instance_types that are in the provider's \
-             table, and an AMI type other than Windows"
-        );
-        workloads::headroom(name, nodes, count).map(Value::Value).or_else(|| refuse(diags, 0, unsized_half))
+        assess_groups(&groups, &texts).map_or_else(|(argument, problem)| refuse(diags, argument, problem), Some)
     }
 }

@@ -35,7 +35,7 @@ terraform_block! {
         ),
         autoscaler_priorities: Text = computed(
             Str,
-            "YAML for Cluster Autoscaler's priority expander: spot, then on-demand, then all other groups.",
+            "YAML for Cluster Autoscaler's priority expander: the spot half first, and then on-demand and all other groups alike.",
         ),
         ..shared: Shared,
     }

@@ -20,9 +20,10 @@ use crate::domain::settings::{Limit, LimitConfig, Settings, SettingsConfig, Upda
 use crate::domain::tags::Tags;
 use crate::domain::taint::Taint;
 use crate::provider::value::{
-    Text, TextList, TextMap, Value, ValueExt, blocks, count, known_text, owned_list, owned_text, text, text_list,
-    text_map,
+    Text, TextList, TextMap, Value, ValueExt, blocks, count, known_map, known_text, owned_list, owned_text, text,
+    text_list, text_map,
 };
+use crate::rules::Levels;
 
 /// A half that is left out is `None`.
 pub type Configs = Halves<Option<GroupConfig>>;
@@ -48,6 +49,13 @@ impl Pair {
             }
         }
         configs
+    }
+
+    /// Those that it sets. What is unknown or invalid is left out.
+    pub fn levels(&self) -> Levels {
+        let mut levels = Levels::default();
+        known_map(&self.rules).iter().flatten().for_each(|(code, setting)| _ = levels.set(code, setting));
+        levels
     }
 
     pub fn conduct(&self) -> Conduct {
@@ -94,6 +102,8 @@ fn lower_half(pair: &Pair, half: Half, block: &HalfBlock, default_tags: &TextMap
     }
     GroupConfig {
         half,
+        is_half: true,
+        key: String::new(),
         subject: format!("{half} half"),
         cluster: string_field(&pair.cluster_name, Origin::of("cluster_name")),
         pair_name: string_field(&pair.name, Origin::of("name")),
@@ -145,7 +155,7 @@ fn inherited<'a, T>(
 }
 
 /// Nulls are left out.
-fn list_field(list: &TextList, origin: Origin) -> ListField {
+pub fn list_field(list: &TextList, origin: Origin) -> ListField {
     let element = |(index, element): (usize, &Text)| {
         Some(Field { value: element.known().transpose()?.cloned(), origin: origin.index(index) })
     };
@@ -154,7 +164,7 @@ fn list_field(list: &TextList, origin: Origin) -> ListField {
 }
 
 /// The last map wins, and a null leaves its key out. An unknown value may turn out null.
-fn merge<const N: usize>(half: Half, maps: [(&TextMap, Origin); N]) -> Entries {
+pub fn merge<const N: usize>(half: Half, maps: [(&TextMap, Origin); N]) -> Entries {
     let mut merged: BTreeMap<&String, (&Text, Origin)> = BTreeMap::new();
     let mut entries = Entries { known: BTreeMap::new(), is_complete: true, origin: Origin::default() };
     for (map, origin) in maps.into_iter().filter(|(map, _)| !map.is_null()) {

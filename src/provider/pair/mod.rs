@@ -2,10 +2,10 @@
 
 mod apply;
 mod arguments;
-mod blocks;
+pub(super) mod blocks;
 mod checks;
 mod computed;
-mod convert;
+pub(super) mod convert;
 mod disagreement;
 mod drift;
 mod forecast;

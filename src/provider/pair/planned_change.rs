@@ -9,11 +9,11 @@ use super::private::PrivateState;
 use super::state::{scaling_group_names, set_computed};
 use crate::change::{self, Desired, GroupSpec, HalfChange, Inputs, Step};
 use crate::domain::ami;
-use crate::domain::autoscaler;
 use crate::domain::group::{Group, Status};
 use crate::domain::half::{Half, Halves};
 use crate::domain::known::Known;
 use crate::domain::observed::Observed;
+use crate::domain::priorities::Priorities;
 use crate::domain::resolve::Impact;
 use crate::domain::scaling::ScalingGroup;
 use crate::domain::tags::IgnoredTags;
@@ -169,7 +169,7 @@ impl PlannedChange {
         let stays = |half| self.keeper(half).is_some_and(|keeper| self.observed.is_named(keeper));
         let may_swap = |half: Half| self.desired[half].iter().any(|spec| spec.impact_of_unknowns() == Impact::NewGroup);
         let keeping = |keeps: &dyn Fn(Half) -> bool| {
-            autoscaler::priorities(name, halves, &Halves::from_fn(|half| now[half].filter(|_| keeps(half))))
+            Priorities::of_pair(name, halves, &Halves::from_fn(|half| now[half].filter(|_| keeps(half)))).to_string()
         };
         let if_spared = keeping(&stays);
         if if_spared == keeping(&|half| stays(half) && !may_swap(half)) { text(if_spared) } else { Value::Unknown }

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use super::arguments::Pair;
 use super::computed::Computed;
 use super::convert::Configs;
-use crate::domain::autoscaler;
 use crate::domain::facts::Facts;
 use crate::domain::half::{Half, Halves};
 use crate::domain::observed::Observed;
+use crate::domain::priorities::Priorities;
 use crate::domain::shape::node_shape;
 use crate::domain::tags::IgnoredTags;
 use crate::provider::value::{Value, known_or_empty, owned_list, text, text_list};
@@ -43,6 +43,6 @@ pub fn state_of(mut pair: Pair, observed: &mut Observed, ignored: &IgnoredTags) 
     pair.id = text(format_args!("{}:{}", observed.cluster, observed.name));
     pair.owner_id = text(&observed.owner);
     pair.unfinished = text_list(observed.unfinished(|half| halves.contains(&half)));
-    pair.autoscaler_priorities = text(autoscaler::priorities(&observed.name, &halves, &scaling_group_names(observed)));
+    pair.autoscaler_priorities = text(Priorities::of_pair(&observed.name, &halves, &scaling_group_names(observed)));
     pair
 }

@@ -132,6 +132,7 @@ fn instance(it: &Instance, state: &str) -> Json {
         "instanceState": {"name": state},
         "privateDnsName": it.node_name(),
         "placement": {"availabilityZone": it.zone},
+        "tagSet": Vec::from_iter(it.tags.iter().map(|(key, value)| json!({"key": key, "value": value}))),
         "instanceLifecycle": it.spot.then_some("spot"),
     })
 }

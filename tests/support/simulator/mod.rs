@@ -7,6 +7,7 @@ mod autoscaling;
 mod ec2;
 mod eks;
 mod eks_rules;
+mod pricing;
 mod progress;
 mod query;
 mod ssm;
@@ -17,8 +18,11 @@ mod world;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::body::{Body, Bytes};
-use axum::extract::State;
+use futures::FutureExt;
 use http::{Request, Response, StatusCode};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
 use serde_json::{Value as Json, json};
 
 pub use world::*;
@@ -54,9 +58,15 @@ impl Simulator {
         let listener = super::RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let simulator =
             Simulator { url: format!("http://{}", listener.local_addr().unwrap()), ..Simulator::in_process() };
-        let router = axum::Router::new().fallback(over_http).with_state(simulator.clone());
-        let listener = axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
-        super::RUNTIME.spawn(async { axum::serve(listener, router).await });
+        let serving = simulator.clone();
+        super::RUNTIME.spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                let (simulator, _) = (serving.clone(), stream.set_nodelay(true));
+                let service =
+                    service_fn(move |request| over_http(simulator.clone(), request.map(Body::new)).never_error());
+                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+            }
+        });
         simulator
     }
 
@@ -112,7 +122,7 @@ impl Simulator {
         };
         let (operation, input) = match service {
             "eks" => eks::parse(request),
-            "ssm" => ssm::parse(request),
+            "ssm" | "pricing" => ssm::parse(request),
             _ => query::parse(request.body()),
         };
         let call = Call { action: format!("{service}:{operation}"), key: key.to_owned(), input };
@@ -130,21 +140,22 @@ impl Simulator {
                 "ec2" => ec2::serve(&mut world, &operation, &call.input),
                 "autoscaling" => autoscaling::serve(&mut world, &operation, &call.input),
                 "ssm" => ssm::serve(&world, &operation, &call.input).map(|output| output.to_string()),
+                "pricing" => pricing::serve(&world, region, &call.input).map(|output| output.to_string()),
                 "sts" => sts::serve(&operation, &call),
                 _ => Err(refusal(400, "InvalidAction", "The simulator has no such service")),
             },
         };
         world.calls.push(call);
         let response = match (service, result) {
-            ("eks" | "ssm", Ok(body)) => Response::new(body),
-            ("eks" | "ssm", Err(refusal)) => eks::error(&refusal),
+            ("eks" | "ssm" | "pricing", Ok(body)) => Response::new(body),
+            ("eks" | "ssm" | "pricing", Err(refusal)) => eks::error(&refusal),
             (_, result) => query::response(service, &operation, result),
         };
         (!matches!(fault, Some(Fault::LoseReply))).then_some(response)
     }
 }
 
-async fn over_http(State(simulator): State<Simulator>, request: Request<Body>) -> Response<Body> {
+async fn over_http(simulator: Simulator, request: Request<Body>) -> Response<Body> {
     let (parts, body) = request.into_parts();
     let request = Request::from_parts(parts, axum::body::to_bytes(body, 1 << 24).await.unwrap_or_default());
     if request.uri().path() == "/authenticate" {

@@ -24,7 +24,7 @@ const PARAMETERS: [(&str, &str); 4] = [
 
 pub fn parse(request: &Request<Bytes>) -> (String, Json) {
     let target = request.headers()["x-amz-target"].to_str().unwrap();
-    (target.trim_start_matches("AmazonSSM.").to_owned(), serde_json::from_slice(request.body()).unwrap())
+    (target.rsplit('.').next().unwrap().to_owned(), serde_json::from_slice(request.body()).unwrap())
 }
 
 pub fn serve(world: &World, operation: &str, input: &Json) -> Result<Json, Refusal> {

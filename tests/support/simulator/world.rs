@@ -362,6 +362,19 @@ impl World {
         *self.group(name) = group;
     }
 
+    /// One that no pair has made, Active at once. `members` replace those of a plain request for On-Demand nodes.
+    pub fn add_group(&mut self, name: &str, members: Json) {
+        let mut request = json!({
+            "clusterName": "shop", "nodegroupName": name, "nodeRole": crate::support::hcl::ROLE, "subnets": ["subnet-0a", "subnet-0b"],
+            "instanceTypes": ["m5.large"], "scalingConfig": {"minSize": 2, "desiredSize": 2, "maxSize": 3},
+        });
+        request.as_object_mut().unwrap().extend(members.as_object().unwrap().clone());
+        let time = std::mem::take(&mut self.operation_time);
+        super::eks::serve(self, "CreateNodegroup", &request).unwrap();
+        self.advance();
+        self.operation_time = time;
+    }
+
     pub fn remove_group(&mut self, name: &str) {
         self.groups.remove(&("shop".into(), name.into())).unwrap();
     }

@@ -1,5 +1,6 @@
 //! `make bench`: whole runs of Terraform with eksspot, with hashicorp/aws, with both, and with no plugin.
 
+mod commands;
 mod configurations;
 mod drains;
 mod measure;
@@ -19,13 +20,15 @@ const DESTROY: &[&str] = &["destroy", "-auto-approve"];
 type Section = (&'static str, fn(&Path));
 
 pub fn run(plugin: &Path, only: &str) {
-    let sections: [Section; 8] = [
+    let sections: [Section; 10] = [
         ("plans", |plugin| plans(plugin, &[1, 15, 150], 5)),
         ("changes", changes),
         ("drains", drains::run),
         ("throttled", throttled),
         ("beside", beside),
         ("extras", extras),
+        ("check", commands::check),
+        ("audit", commands::audit),
         ("polling", polling),
         ("large", |plugin| plans(plugin, &[1500], 1)),
     ];

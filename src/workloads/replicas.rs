@@ -1,0 +1,195 @@
+//! Whether all of a workload's replicas find a place, when they keep apart by host or by zone.
+//!
+//! Each limit is an upper bound, with every group at its largest, so a finding here is certain.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::codes::{REPLICAS_DO_NOT_FIT, SPREAD_MAY_BLOCK};
+use super::neighbours::{Spread, Topology};
+use super::node::{Nodes, Zones};
+use super::placement::{Placed, Placement};
+use super::workload::Workload;
+use crate::domain::finding::Finding;
+use crate::domain::known::{CannotTell, Known};
+use crate::domain::text::{abridged, counted, join};
+
+/// By the position of the workload.
+pub fn findings(all: &[Placed]) -> Known<BTreeMap<usize, Finding>> {
+    let mut findings = BTreeMap::new();
+    // Workloads with the same rule keep away from each other's replicas too.
+    let mut rivals: BTreeMap<(Topology, &str, String), Vec<usize>> = BTreeMap::new();
+    for (position, placed) in all.iter().enumerate() {
+        let (workload, pod) = (placed.workload, &placed.workload.pod);
+        let Some(own) = &pod.neighbourhood else { continue };
+        if workload.is_daemon() || workload.is_batch() || workload.replicas == 0 || placed.groups().next().is_none() {
+            continue;
+        }
+        let shunned = own.shunned.iter().filter_map(|term| {
+            Some((term.among_replicas(&pod.namespace, &pod.labels)?, "required anti-affinity", format!("{term:?}")))
+        });
+        let ports = own.host_ports.iter().map(|port| (Topology::Host, "host port", format!("{port:?}")));
+        for rule in shunned.chain(ports).collect::<BTreeSet<_>>() {
+            rivals.entry(rule).or_default().push(position);
+        }
+        for spread in &own.spread {
+            if let Some(finding) = on_spread(placed, spread, all)? {
+                findings.insert(position, finding);
+            }
+        }
+    }
+    for ((topology, rule, _), positions) in rivals {
+        // Those that have the fewest groups to choose from may not fit although all together would.
+        let groups_of = |position: &usize| BTreeSet::from_iter(all[*position].groups().map(|nodes| &nodes.key));
+        let choices: BTreeSet<_> =
+            positions.iter().map(groups_of).chain([positions.iter().flat_map(groups_of).collect()]).collect();
+        for choice in choices {
+            let confined: Vec<usize> =
+                positions.iter().copied().filter(|it| groups_of(it).is_subset(&choice)).collect();
+            let members: Vec<&Placed> = confined.iter().map(|position| &all[*position]).collect();
+            if let Some((message, advice)) = on_keeping_apart(topology, rule, &members)? {
+                let finding =
+                    |position: usize| REPLICAS_DO_NOT_FIT.finding(&all[position].workload.key, &message, advice);
+                findings.extend(confined.into_iter().map(|position| (position, finding(position))));
+            }
+        }
+    }
+    Ok(findings)
+}
+
+/// The message and the advice, if there are fewer hosts or zones than replicas.
+fn on_keeping_apart(topology: Topology, rule: &str, members: &[&Placed]) -> Known<Option<(String, &'static str)>> {
+    let replicas: u64 = members.iter().map(|it| u64::from(it.workload.replicas)).sum();
+    if replicas < 2 {
+        return Ok(None);
+    }
+    let groups: BTreeMap<&String, &Nodes> = members.iter().flat_map(|it| it.groups()).map(|it| (&it.key, it)).collect();
+    let groups: Vec<&Nodes> = groups.into_values().collect();
+    let (places, noun, advice) = match topology {
+        Topology::Host => {
+            (most_nodes(&groups)?, "node", "Raise max_size, run fewer replicas, or make it a preference.")
+        }
+        Topology::Zone => (most_zones(&groups)?, "zone", "Add a zone, run fewer replicas, or make it a preference."),
+    };
+    let shared = match members {
+        [_] => String::new(),
+        _ => format!(" among {}", join(abridged(members.iter().map(|it| it.workload.key.clone()), 3))),
+    };
+    let message = format!(
+        "Its {rule} allows one pod to a {noun}. There are {replicas} replicas{shared}, and at most {}, so {} stay Pending.",
+        counted(places, noun),
+        replicas.saturating_sub(places)
+    );
+    Ok((replicas > places).then_some((message, advice)))
+}
+
+fn most_nodes(groups: &[&Nodes]) -> Known<u64> {
+    groups.iter().map(|nodes| nodes.max_size()).sum()
+}
+
+fn most_zones(groups: &[&Nodes]) -> Known<u64> {
+    let (mut places, mut each) = (BTreeSet::new(), 0);
+    for nodes in groups {
+        let (Zones::Named(own) | Zones::OfSubnets(Ok(own))) = &nodes.zones else {
+            return Err(CannotTell::UnknownValue);
+        };
+        places.extend(own);
+        each += nodes.max_size()?.min(own.len() as u64);
+    }
+    Ok(each.min(places.len() as u64))
+}
+
+fn on_spread(placed: &Placed, spread: &Spread, all: &[Placed]) -> Known<Option<Finding>> {
+    let Placed { workload, placements } = placed;
+    let (pod, replicas) = (&workload.pod, u64::from(workload.replicas));
+    let Some(topology) = spread.term.among_replicas(&pod.namespace, &pod.labels) else { return Ok(None) };
+    if replicas <= spread.max_skew.into() {
+        return Ok(None);
+    }
+    let is_counted = |it: &&Placement| {
+        (!spread.honours_selectors || it.unmatched.is_none()) && (!spread.honours_taints || it.untolerated.is_empty())
+    };
+    let counted_groups: Vec<&Placement> = placements.iter().filter(is_counted).collect();
+    let (noun, at_best, with_every_group) = match topology {
+        Topology::Host => {
+            let (at_best, with_every_group) = by_host(workload, spread, &counted_groups)?;
+            ("node", at_best, with_every_group)
+        }
+        Topology::Zone => ("zone", by_zone(spread, &counted_groups)?, u64::MAX),
+    };
+    // Other workloads' pods could even out the count.
+    let is_shared = || {
+        let mut others = all.iter().map(|it| it.workload).filter(|it| it.key != workload.key);
+        others.any(|other| spread.term.matches(&other.pod.namespace, &other.pod.labels))
+    };
+    if with_every_group.min(at_best) >= replicas || is_shared() {
+        return Ok(None);
+    }
+    let unusable = counted_groups.iter().filter(|it| !it.runs()).map(|it| format!("the {}", it.nodes.subject));
+    let (cause, advice) = match abridged(unusable, 3) {
+        names if names.is_empty() && spread.min_domains > 1 => {
+            (format!("wants {} {noun}s at least", spread.min_domains), "Lower minDomains, or raise maxSkew.")
+        }
+        names if names.is_empty() => (
+            "is held back by its smallest nodes".to_owned(),
+            "Raise maxSkew, or use whenUnsatisfiable: ScheduleAnyway.",
+        ),
+        names => (
+            format!("counts the {noun}s of {}, where it cannot run", join(names)),
+            "Set nodeTaintsPolicy: Honor, or select only the nodes that it can use.",
+        ),
+    };
+    let (code, most, when) = match at_best < replicas {
+        true => (REPLICAS_DO_NOT_FIT, at_best, ""),
+        false => (SPREAD_MAY_BLOCK, with_every_group, " while every group has a node"),
+    };
+    let message = format!("Its spread by {noun} {cause}. So at most {most} of its {replicas} replicas run{when}.");
+    Ok(Some(code.finding(&workload.key, message, advice)))
+}
+
+/// The most replicas that the spread lets run: at best, and with a node in every group. No node may hold more than
+/// `max_skew` above the emptiest. A limit that room alone sets is not the spread's, and counts as none.
+fn by_host(workload: &Workload, spread: &Spread, counted: &[&Placement]) -> Known<(u64, u64)> {
+    struct Hosts {
+        holds: u64,
+        most: u64,
+        may_be_none: bool,
+    }
+    let hosts = |it: &&Placement| {
+        let holds = if it.runs() { it.nodes.pods_per_node(workload)? } else { 0 };
+        Ok(Hosts { holds, most: it.nodes.max_size()?, may_be_none: it.nodes.bounds?.0 == 0 })
+    };
+    let groups = counted.iter().map(hosts).collect::<Known<Vec<_>>>()?;
+    // With only the groups whose nodes hold `emptiest` or more.
+    let total = |emptiest: u64| -> u64 {
+        let present = || groups.iter().filter(|it| it.holds >= emptiest);
+        let has_enough = present().map(|it| it.most).sum::<u64>() >= spread.min_domains.into();
+        let ceiling = if has_enough { emptiest } else { 0 } + u64::from(spread.max_skew);
+        present().fold(0, |sum, it| sum.saturating_add(it.most * it.holds.min(ceiling)))
+    };
+    if groups.iter().fold(0, |sum: u64, it| sum.saturating_add(it.most * it.holds)) < workload.replicas.into() {
+        return Ok((u64::MAX, u64::MAX));
+    }
+    let levels = || groups.iter().map(|it| it.holds);
+    let highest = groups.iter().filter(|it| !it.may_be_none).map(|it| it.holds).min().unwrap_or(u64::MAX);
+    let at_best = levels().filter(|level| *level <= highest).map(total).max().unwrap_or(0);
+    Ok((at_best, total(levels().min().unwrap_or(0))))
+}
+
+/// With too few zones, or one that it cannot use, no zone may hold more than `max_skew`.
+fn by_zone(spread: &Spread, counted: &[&Placement]) -> Known<u64> {
+    let groups = |runs: bool| counted.iter().filter(move |it| it.runs() == runs).map(|it| it.nodes);
+    let named = |nodes: &Nodes| if let Zones::Named(zones) = &nodes.zones { Some(zones.clone()) } else { None };
+    let usable: Option<BTreeSet<String>> =
+        groups(true).map(named).try_fold(BTreeSet::new(), |all, own| Some(&all | &own?));
+    let mut has_idle_zone = false;
+    for (nodes, usable) in groups(false).filter_map(|nodes| Some((nodes, usable.as_ref()?))) {
+        // Auto Scaling fills its zones evenly, so it must leave the shared ones once it has more nodes than those.
+        let Some(own) = named(nodes).filter(|own| !own.is_subset(usable)) else { continue };
+        has_idle_zone |= nodes.bounds?.0 as usize > own.intersection(usable).count();
+    }
+    let all = Vec::from_iter(counted.iter().map(|it| it.nodes));
+    if has_idle_zone || (spread.min_domains > 1 && most_zones(&all)? < spread.min_domains.into()) {
+        return Ok(most_zones(&Vec::from_iter(groups(true)))? * u64::from(spread.max_skew));
+    }
+    Ok(u64::MAX)
+}

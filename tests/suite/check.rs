@@ -1,0 +1,247 @@
+//! The command `check`. The fixture's plan is from hashicorp/aws, and `make test-migration` makes it afresh.
+
+use std::fs::{self, File};
+
+use expect_test::expect_file;
+use serde_json::{Value as Json, json};
+
+use crate::support::hcl::pair;
+use crate::support::process::spawn;
+use crate::support::project::{CLIS, Project, Run};
+use crate::support::repository;
+use crate::{by_hand, plugin, setup_with};
+
+/// Without credentials, and with nothing to call.
+fn fixture() -> Project {
+    let mut project = Project::bare("terraform", "http://127.0.0.1:1");
+    project.drop_credentials();
+    project.copy(&repository("tests/fixtures/check"));
+    project
+}
+
+fn check(project: &Project, arguments: &[&str]) -> Run {
+    by_hand(project, &[&["check", "plan.json"], arguments].concat())
+}
+
+fn edit_plan(project: &Project, edit: impl FnOnce(&mut Json)) {
+    let mut plan: Json = serde_json::from_slice(&fs::read(project.path("plan.json")).unwrap()).unwrap();
+    edit(&mut plan);
+    project.file("plan.json", plan.to_string());
+}
+
+fn change<'a>(plan: &'a mut Json, address: &str) -> &'a mut Json {
+    let mut changes = plan["resource_changes"].as_array_mut().unwrap().iter_mut();
+    &mut changes.find(|it| it["address"] == address).unwrap()["change"]
+}
+
+/// As `CODE LEVEL`.
+fn found(project: &Project, subject: &str) -> Vec<String> {
+    let findings = check(project, &["--format", "json"]).json()["findings"].take();
+    let own = findings.as_array().unwrap().iter().filter(|it| it["subject"] == subject);
+    own.map(|it| format!("{} {}", it["code"].as_str().unwrap(), it["level"].as_str().unwrap())).collect()
+}
+
+const SYSTEM: &str = "aws_eks_node_group.system";
+const ARM: &str = "aws_eks_node_group.arm";
+const BATCH: &str = r#"module.spot["batch"].aws_eks_node_group.this"#;
+
+#[test]
+fn groups_are_judged_through_modules_with_their_templates_and_no_secret_is_printed() {
+    let project = fixture();
+    expect_file![repository("tests/snapshots/check_report.txt")]
+        .assert_eq(&check(&project, &["--all"]).prints(1, &[]).text);
+    for format in ["text", "json", "sarif", "github"] {
+        let text = check(&project, &["--all", "--format", format]).prints(1, &["mixed_instance_sizes"]).text;
+        assert!(!text.contains("r5.") && !text.contains("hunter2") && !text.contains('\x1b'), "{text}");
+    }
+}
+
+#[test]
+fn levels_and_strict_decide_the_exit_code() {
+    let project = fixture();
+    let errors =
+        ["mixed_instance_sizes", "spot_taint_missing", "ami_mismatch", "template_user_data", "unsound_template"];
+    let settings = errors.map(|code| format!("--rule={code}=off"));
+    let lenient = Vec::from_iter(settings.iter().map(String::as_str));
+    check(&project, &lenient).prints(0, &["OK: 6 node groups of 2 clusters, 0 errors, 2 warnings.", "Likewise: "]);
+    check(&project, &[&lenient[..], &["--strict"]].concat()).prints(1, &["2 errors, 0 warnings"]);
+    check(&project, &[&lenient[..], &["--rule", "cannot_tell=error"]].concat()).prints(1, &["error [cannot_tell]"]);
+    check(&project, &["--rule", "few_zone=off"]).prints(2, &["Did you mean \"few_zones\"?"]);
+    check(&project, &["--cluster", "shoq"]).prints(2, &["Did you mean \"shop\"?"]);
+    check(&project, &["--cluster", "other"]).prints(1, &["1 node group, 1 error"]);
+}
+
+#[test]
+fn a_spot_group_is_weighed_against_the_on_demand_groups_of_its_own_cluster() {
+    let with = |address: &str, attribute: &str, value: Json| {
+        let project = fixture();
+        edit_plan(&project, |plan| change(plan, address)["after"][attribute] = value);
+        found(&project, BATCH)
+    };
+    let same_taint = json!([{"key": "workload", "value": "batch", "effect": "NO_SCHEDULE"}]);
+    assert_eq!(with(ARM, "taint", same_taint.clone())[0], "spot_taint_missing error");
+    assert_eq!(with(ARM, "labels", json!({"workload": "batch"}))[0], "spot_label_missing error");
+    assert_eq!(with("aws_eks_node_group.undecided", "taint", same_taint), ["unsound_template error"]);
+}
+
+#[test]
+fn what_state_has_filled_in_is_no_mistake_and_only_the_template_version_in_the_plan_is_judged() {
+    let project = fixture();
+    let existing = |version: &str| {
+        edit_plan(&project, |plan| {
+            let template = change(plan, "aws_launch_template.arm");
+            template["after_unknown"] = json!({});
+            template["after"] = json!({"id": "lt-1", "latest_version": 3, "default_version": 1, "image_id": "ami-1", "instance_type": "m7g.large"});
+            let group = change(plan, ARM);
+            group["after_unknown"] = json!({});
+            let known = json!({
+                "arn": "arn:aws:eks:us-east-1:111122223333:nodegroup/shop/arm/1", "cluster_name": "shop", "capacity_type": "ON_DEMAND",
+                "ami_type": "CUSTOM", "version": "1.33", "release_version": "ami-1", "disk_size": 0,
+                "launch_template": [{"id": "lt-1", "name": "arm", "version": version}],
+                "scaling_config": [{"min_size": 2, "desired_size": 2, "max_size": 3}],
+                "update_config": [{"max_unavailable": 0, "max_unavailable_percentage": 33}],
+            });
+            group["after"].as_object_mut().unwrap().extend(known.as_object().unwrap().clone());
+        });
+        found(&project, ARM)
+    };
+    assert_eq!(existing("3"), ["template_user_data warning"], "it has an image and no user data");
+    assert_eq!(existing("2"), [""; 0]);
+    assert_eq!(existing("$Default"), [""; 0]);
+
+    edit_plan(&project, |plan| change(plan, SYSTEM)["after"] = Json::Null);
+    check(&project, &[]).prints(1, &["5 node groups"]);
+}
+
+#[test]
+fn it_points_at_a_remote_modules_call_and_does_without_the_configuration() {
+    let project = fixture();
+    let place = |arguments: &[&str]| {
+        let findings = by_hand(&project, &[&["check", "--format=json"], arguments].concat()).json()["findings"].take();
+        let finding = findings.as_array().unwrap().iter().find(|it| it["subject"] == BATCH).unwrap();
+        json!([finding["file"], finding["line"]])
+    };
+    let crlf = fs::read_to_string(project.path("modules/group/main.tf")).unwrap().replace('\n', "\r\n");
+    project.file("modules/group/main.tf", format!("\u{feff}{crlf}")).file("modules/group/broken.tf", "resource {{");
+    assert_eq!(place(&["plan.json"]), json!(["modules/group/main.tf", 33]));
+
+    let as_json = "{\"resource\": [{\"aws_eks_node_group\": {\n\"this\": {\n\"launch_template\": {}}}}]}";
+    project.file("modules/group/main.tf", "").file("modules/group/main.tf.json", as_json);
+    assert_eq!(place(&["plan.json"]), json!(["modules/group/main.tf.json", 3]));
+
+    edit_plan(&project, |plan| {
+        plan["configuration"]["root_module"]["module_calls"]["spot"]["source"] = "acme/group/aws".into()
+    });
+    assert_eq!(place(&["plan.json"]), json!(["main.tf", 84]));
+    project.file("stack/main.tf", fs::read(project.path("main.tf")).unwrap());
+    fs::remove_file(project.path("main.tf")).unwrap();
+    assert_eq!(place(&["plan.json"]), json!([null, null]));
+    assert_eq!(place(&["plan.json", "--dir", "./stack"]), json!(["stack/main.tf", 84]));
+}
+
+#[test]
+fn plans_as_shells_save_them_give_the_same_result() {
+    let project = fixture();
+    let (clean, expected) = (fs::read_to_string(project.path("plan.json")).unwrap(), check(&project, &[]).text);
+    let piped =
+        spawn(project.command_of(plugin(), &["check", "-"]).stdin(File::open(project.path("plan.json")).unwrap()));
+    assert_eq!(Run::of(piped).text, expected);
+
+    let pretty = format!("\u{feff}{:#}\n", serde_json::from_str::<Json>(&clean).unwrap()).replace('\n', "\r\n");
+    let utf16 = |bytes: fn(u16) -> [u8; 2]| Vec::from_iter(pretty.encode_utf16().flat_map(bytes));
+    let in_code_page = [b"{\"note\":\"caf\xe9\",", &clean.as_bytes()[1..]].concat();
+    for saved in [pretty.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), in_code_page] {
+        assert_eq!(check(project.file("plan.json", saved), &[]).text, expected);
+    }
+}
+
+#[test]
+fn a_pair_keeps_its_own_rules_and_another_kind_of_file_is_named() {
+    for cli in CLIS {
+        let (_aws, project) = setup_with(cli);
+        let hcl = pair()
+            .with(r#"rules = { few_spot_types = "off" }"#)
+            .spot(r#"instance_types = ["m5.large"]"#)
+            .on_demand("min_size = 1");
+        let log = project.write(hcl).plan().succeeded().text;
+        let plan = project.saved_plan().to_string();
+        project.file("plan.json", &plan);
+        let text = check(&project, &[])
+            .prints(0, &["2 node groups, 0 errors, 1 warning", "on-demand half of apps", "(main.tf:"])
+            .text;
+        assert!(!text.contains("scaling_config"), "{text}");
+        check(&project, &["--rule=few_spot_types=error"]).prints(1, &["[few_spot_types]"]);
+
+        let binary = fs::read(project.path("saved.plan")).unwrap();
+        project.apply_saved().succeeded();
+        for (contents, phrase) in [
+            (binary, "is a saved plan in the CLI's own format"),
+            (log.into(), "is the log of"),
+            (fs::read(project.path("terraform.tfstate")).unwrap(), "is a state file"),
+            (project.run(&["show", "-json"]).text.into(), "was given no plan"),
+            (fs::read(project.path("main.tf")).unwrap(), "is not a plan in JSON"),
+            (Vec::new(), "is empty"),
+            (b"{\"a\": 1}".into(), "is JSON, but no plan"),
+            (plan[..plan.len() / 2].into(), "is cut short"),
+            (format!("[command]terraform-bin show\n{plan}").into(), "terraform_wrapper: false"),
+            (format!("{plan}\n{plan}").into(), "more text after the plan"),
+            (plan.replace("\"format_version\":\"1", "\"format_version\":\"2").into(), "newer format"),
+        ] {
+            check(project.file("plan.json", contents), &[]).prints(2, &[phrase, "show -json saved.plan > plan.json"]);
+        }
+    }
+}
+
+#[test]
+fn input_past_the_limit_a_missing_file_and_a_failed_plan_are_refused() {
+    let project = fixture();
+    edit_plan(&project, |plan| plan["errored"] = true.into());
+    check(&project, &[]).prints(2, &["a plan that failed"]);
+    File::create(project.path("plan.json")).unwrap().set_len((1 << 30) + 1).unwrap();
+    check(&project, &[]).prints(2, &["over the limit of 1024 MiB"]);
+    by_hand(&project, &["check", "nowhere.json"]).prints(2, &["Cannot read nowhere.json"]);
+}
+
+#[test]
+fn each_format_keeps_users_text_as_text() {
+    let project = fixture();
+    edit_plan(&project, |plan| {
+        change(plan, SYSTEM)["after"]["node_group_name"] = "a,b: 100%\n::error::{x}\x1b[0m".into()
+    });
+    let annotations = check(&project, &["--format=github"]).text;
+    let line = annotations.lines().find(|line| line.contains("line=40")).unwrap();
+    assert!(
+        line.starts_with(
+            "::warning file=main.tf,line=40,title=[on_demand_too_small] The group a%2Cb%3A 100%25%0A%3A%3A"
+        ),
+        "{line}"
+    );
+    assert_eq!(annotations.lines().filter(|line| !line.starts_with("::")).count(), 1, "{annotations}");
+    assert!(check(&project, &["--all"]).text.lines().all(|line| !line.trim_start().starts_with("::")));
+
+    let sarif = check(&project, &["--format=sarif"]).json();
+    let (rules, results) =
+        (&sarif["runs"][0]["tool"]["driver"]["rules"], sarif["runs"][0]["results"].as_array().unwrap());
+    assert!(results.iter().all(|result| rules.as_array().unwrap().iter().any(|rule| rule["id"] == result["ruleId"])));
+    let result = results.iter().find(|it| it["ruleId"] == "spot_taint_missing").unwrap();
+    let expected = json!({"artifactLocation": {"uri": "modules/group/main.tf"}, "region": {"startLine": 42}});
+    assert_eq!((&sarif["version"], &result["level"]), (&json!("2.1.0"), &json!("error")));
+    assert_eq!(result["locations"][0]["physicalLocation"], expected);
+    assert!(result["message"]["text"].as_str().unwrap().contains("taint {{"));
+}
+
+#[test]
+fn manifests_are_placed_on_the_plans_groups() {
+    let project = fixture();
+    project
+        .copy(&repository("examples/functions/check_workloads"))
+        .file("manifests/kustomization.yaml", "resources: []");
+    let arguments = ["--manifests", "manifests", "--cluster", "shop"];
+    check(&project, &arguments[..2]).prints(2, &["--cluster"]);
+    check(&project, &arguments).prints(1, &["[not_checked]", "unknown until apply, or sensitive"]);
+
+    edit_plan(&project, |plan| change(plan, "module.secret.aws_eks_node_group.this")["after"] = Json::Null);
+    check(&project, &arguments)
+        .prints(1, &["3 workloads", "[fits_nowhere]", "shop/CronJob/reports (manifests/shop.yaml:", "web-v2 m5.large"]);
+    check(project.file("manifests/deep/bad.yml", "a: ["), &arguments).prints(2, &["manifests/deep/bad.yml, line"]);
+}

@@ -1,0 +1,163 @@
+//! `check_workloads` and `autoscaler_priorities` on a whole cluster's groups.
+
+use serde_json::{Value as Json, json};
+
+use crate::setup_with;
+use crate::support::control_plane::{budget, pod_spec, workload};
+use crate::support::hcl::pair;
+use crate::support::project::CLIS;
+use crate::workloads::{apps, assess_on};
+
+fn asking(cpu: &str) -> Json {
+    json!({"containers": [{"name": "main", "resources": {"requests": {"cpu": cpu}}}]})
+}
+
+/// As an `aws_eks_node_group` has it.
+fn group(name: &str, max_size: u32) -> Json {
+    json!({"cluster_name": "shop", "node_group_name": name, "instance_types": ["m5.large"], "subnet_ids": ["a", "b"], "scaling_config": [{"min_size": 0, "max_size": max_size}]})
+}
+
+fn assess(groups: Json, objects: &[Json]) -> Json {
+    assess_on(groups, &[&json!({"kind": "List", "items": objects}).to_string()]).unwrap()
+}
+
+#[test]
+fn a_web_app_and_a_gpu_job_fit_on_two_pairs_together_before_either_exists() {
+    let gpu = pair().spot_only().with("name = \"gpu\"").spot(
+        r#"instance_types = ["g5.xlarge"]; labels = { "nvidia.com/gpu" = "true" }; taint { key = "nvidia.com/gpu"; value = "true"; effect = "NO_SCHEDULE" }"#,
+    );
+    let training = json!({"containers": [{"name": "main", "resources": {"limits": {"nvidia.com/gpu": 1}}}]});
+    let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "train"}, "spec": {"template": {"spec": training}}});
+    let outputs = r#"locals { pairs = { a = eksspot_node_group_pair.main, b = [eksspot_node_group_pair.gpu, null] } }
+        output "it" { value = provider::eksspot::check_workloads(local.pairs, [file("all.json")]) }
+        output "priorities" { value = yamldecode(provider::eksspot::autoscaler_priorities(local.pairs)) }"#;
+    for cli in CLIS {
+        let (_aws, project) = setup_with(cli);
+        project.file(
+            "all.json",
+            json!({"kind": "List", "items": [job, workload("Deployment", "web", Some(2), asking("1"))]}).to_string(),
+        );
+        project.write(pair().and(outputs) + &gpu.named("gpu")).plan().succeeded();
+        let planned = &project.saved_plan()["output_changes"];
+        let (it, levels) = (&planned["it"]["after"], &planned["priorities"]["after"]);
+        assert_eq!(
+            json!([
+                it["clean"],
+                it["workloads"]["default/Job/train"]["runs_on"],
+                it["workloads"]["default/Deployment/web"]["runs_on"]
+            ]),
+            json!([true, ["gpu/spot"], ["apps/on_demand"]])
+        );
+        assert_eq!(
+            Vec::from_iter(it["halves"].as_object().unwrap().keys()),
+            ["apps/on_demand", "apps/spot", "gpu/spot"]
+        );
+        assert!(levels["30"][1].as_str().unwrap().starts_with("^eks-gpu-spot-") && levels["20"][1] == ".*", "{levels}");
+        project.apply_saved().succeeded();
+
+        project
+            .write(pair().and(&outputs.replace("eksspot_node_group_pair.gpu", "\"gpu\"")))
+            .plan()
+            .failed()
+            .says(&["Pass whole resources"]);
+    }
+}
+
+#[test]
+fn groups_that_cannot_be_told_apart_or_are_of_two_clusters_are_refused() {
+    let mut far = group("far", 1);
+    far["cluster_name"] = "other".into();
+    for (groups, phrase) in [
+        (json!([group("a", 1), group("a", 2)]), "holds a twice"),
+        (json!([apps(), far]), "several clusters: other, shop"),
+        (json!([]), "holds no group"),
+    ] {
+        assert!(assess_on(groups, &[]).unwrap_err().contains(phrase), "{phrase}");
+    }
+    let lone = assess(json!([apps()]), &[workload("Deployment", "web", Some(2), asking("1"))]);
+    assert_eq!(lone["workloads"]["default/Deployment/web"]["runs_on"], json!(["on_demand"]));
+    assert!(lone["report"].as_str().unwrap().contains("Nothing uses Spot"));
+}
+
+#[test]
+fn equal_groups_share_a_load_and_overflow_only_together() {
+    let with = |loads: &[(u32, &str)]| {
+        let load = |(at, (replicas, cpu)): (usize, &(u32, &str))| {
+            workload("Deployment", &format!("app-{at}"), Some(*replicas), asking(cpu))
+        };
+        let result = assess(json!([group("a", 2), group("b", 4)]), &Vec::from_iter(loads.iter().enumerate().map(load)));
+        let halves = &result["halves"];
+        json!([
+            result["clean"],
+            halves["a"]["nodes_needed"],
+            halves["b"]["nodes_needed"],
+            halves["a"]["findings"][0]["code"]
+        ])
+    };
+    assert_eq!(with(&[(6, "1")]), json!([true, 2, 4, null]));
+    assert_eq!(with(&[(1, "1"); 6]), json!([true, 2, 4, null]));
+    assert_eq!(with(&[(7, "1")])[3], "over_max_size");
+    assert_eq!(with(&[(12, "900m"), (2, "400m")])[3], "over_max_size");
+}
+
+#[test]
+fn whatever_has_a_pod_template_is_read_and_other_unknown_kinds_are_listed() {
+    let object = |version: &str, kind: &str, spec: Json| json!({"apiVersion": version, "kind": kind, "metadata": {"name": "it"}, "spec": spec});
+    let huge = || json!({"replicas": 2, "template": {"spec": asking("64")}});
+    let result = assess(
+        apps(),
+        &[
+            object("argoproj.io/v1alpha1", "Rollout", huge()),
+            object("v1", "ReplicationController", huge()),
+            object(
+                "kubeflow.org/v1",
+                "PyTorchJob",
+                json!({"pytorchReplicaSpecs": {"Master": huge(), "Worker": huge()}}),
+            ),
+            object("kyverno.io/v1", "ClusterPolicy", json!({"pattern": huge()})),
+            object("monitoring.coreos.com/v1", "Prometheus", json!({"replicas": 2})),
+            object("monitoring.coreos.com/v1", "ServiceMonitor", json!({"endpoints": []})),
+            object("networking.k8s.io/v1", "Ingress", json!({"rules": []})),
+            object(
+                "batch.volcano.sh/v1",
+                "Job",
+                json!({"tasks": [{"replicas": "two", "template": {"spec": asking("1")}}]}),
+            ),
+        ],
+    );
+    let keys = [
+        "PyTorchJob/it.pytorchReplicaSpecs.Master",
+        "PyTorchJob/it.pytorchReplicaSpecs.Worker",
+        "ReplicationController/it",
+        "Rollout/it",
+    ];
+    assert_eq!(
+        Vec::from_iter(result["workloads"].as_object().unwrap().keys().map(|key| &key["default/".len()..])),
+        keys
+    );
+    assert_eq!(json!([result["ok"], result["skipped"]]), json!([false, ["Job.batch.volcano.sh", "Prometheus"]]));
+}
+
+#[test]
+fn a_start_up_taint_repels_nothing_and_single_replicas_on_spot_are_not_clean() {
+    let mut groups = apps();
+    let cilium = json!({"key": "node.cilium.io/agent-not-ready", "value": "true", "effect": "NO_EXECUTE"});
+    groups["spot"]["taint"].as_array_mut().unwrap().push(cilium);
+    let singles =
+        Vec::from_iter((0..12).map(|app| workload("Deployment", &format!("app-{app:02}"), Some(1), pod_spec("100m"))));
+    let result = assess(groups, &singles);
+    let report = result["report"].as_str().unwrap();
+    assert_eq!(json!([result["ok"], result["clean"]]), json!([true, false]));
+    assert!(report.lines().count() < 16 && report.contains("and 5 more"), "{report}");
+}
+
+#[test]
+fn a_finished_job_under_a_budget_blocks_it_and_the_advice_does_not_cause_that() {
+    let mut job = workload("Job", "web", None, asking("1m"));
+    (job["apiVersion"], job["status"]) = ("batch/v1".into(), json!({"completionTime": "2027-01-01T00:00:00Z"}));
+    let objects =
+        [workload("Deployment", "web", Some(3), asking("1m")), job, budget("web", "web", json!({"maxUnavailable": 1}))];
+    let finding = &assess(apps(), &objects)["workloads"]["default/Deployment/web"]["findings"][0];
+    assert!(finding["message"].as_str().unwrap().contains("over default/Job/web"), "{finding}");
+    assert!(finding["fix"].as_str().unwrap().contains("give minAvailable as a number"));
+}
