@@ -10,6 +10,7 @@ codes! {
     POD_PENDING = "pod_pending", Error, "Pods are Pending, and more nodes would not help.";
     POD_PENDING_AT_MAX_SIZE = "pod_pending_at_max_size", Error, "Pods are Pending, and their group may not grow.";
     POD_AWAITS_NODE = "pod_awaits_node", Warning, "Pods are Pending, and more nodes would help.";
+    POD_FITS_NO_GROUP = "pod_fits_no_group", Warning, "Pods are Pending, and only nodes that were not judged could take them.";
     POD_NOT_SCHEDULED = "pod_not_scheduled", Warning, "Pods are Pending, and the scheduler has not judged them.";
     NOT_CHECKED = "not_checked", Warning, "A part could not be read, and was left out.";
     NODES_NOT_READY = "nodes_not_ready", Warning, "Nodes are not Ready.";

@@ -6,6 +6,7 @@ use super::answer::Audit;
 use super::codes::NOT_CHECKED;
 use super::cost::{Cost, monthly};
 use super::movers::{Mover, movers};
+use super::next_node::NextNode;
 use super::pods::{self, Census};
 use super::survey::{Gap, Section, Survey};
 use super::view::GroupView;
@@ -70,14 +71,22 @@ pub fn audit(survey: &Survey, policy: &Policy, detail: Detail) -> Audit {
 
     let mut movable = Vec::new();
     if let Some(census) = &census {
-        findings.extend(pending::findings(survey, census, &fleet.members));
+        let next_nodes = Vec::from_iter(fleet.members.iter().filter_map(|member| NextNode::of(survey, census, member)));
+        findings.extend(pending::findings(census, &next_nodes, has_every_group));
         findings.extend(pods::findings(census));
-        movable = movers(survey, census, &fleet.members);
+        movable = movers(survey, census, &next_nodes);
         movable.retain(|mover| policy.settle(mover.finding.clone()).is_some());
     }
     let pods = survey.snapshot.as_ref().map(|snapshot| format!(", {}", counted(snapshot.pods.len(), "pod")));
-    let summary =
-        [of_cost(survey, cost, &movable), of_groups(survey, &views, detail), of_movers(survey, &movable, detail)];
+    let left_out = census.map(|it| it.other_nodes()).filter(|count| *count > 0).map(|count| {
+        format!("Not judged or priced: {} outside these groups, and the pods that run there.", counted(count, "node"))
+    });
+    let summary = [
+        left_out,
+        of_cost(survey, cost, &movable),
+        of_groups(survey, &views, detail),
+        of_movers(survey, &movable, detail),
+    ];
     findings.extend(movable.into_iter().map(|mover| mover.finding));
     Audit {
         scope: format!("{}, {}{}", survey.cluster, counted(live.len(), "node group"), pods.unwrap_or_default()),
@@ -109,7 +118,7 @@ fn on_gap(survey: &Survey, Gap { section, cause, advice }: &Gap, judged: &Judged
 
 fn of_cost(survey: &Survey, cost: Option<Cost>, movers: &[Mover]) -> Option<String> {
     let (cost, money) = (cost?, |hourly| monthly(hourly, &survey.region));
-    let mut text = format!("At list prices, the instances cost {} a month. ", money(cost.now));
+    let mut text = format!("At list prices, these groups' instances cost {} a month. ", money(cost.now));
     text += &match cost.saving() {
         0.0 => "Nothing is saved by Spot.".to_owned(),
         saving => format!(

@@ -6,6 +6,7 @@ mod cost;
 mod groups;
 mod judge;
 mod movers;
+mod next_node;
 mod pending;
 mod pods;
 mod survey;

@@ -4,16 +4,16 @@ use serde_json::json;
 
 use super::codes::COULD_USE_SPOT;
 use super::cost::{monthly, spot_price};
+use super::next_node::NextNode;
 use super::pods::{Census, Home};
 use super::survey::Survey;
 use crate::domain::finding::Finding;
-use crate::domain::fleet::Member;
-use crate::domain::half::{CAPACITY_TYPE_LABEL, Half, NODE_GROUP_LABEL};
+use crate::domain::half::{CAPACITY_TYPE_LABEL, Half};
 use crate::domain::taint::{Taint, Toleration};
 use crate::domain::text::{counted, indent};
 use crate::drain::Kind;
 use crate::workloads::live::LivePod;
-use crate::workloads::{CPU, Demand, Host, MEMORY, NOTICE_SECONDS, Nodes, Scheduler};
+use crate::workloads::{CPU, Demand, Host, MEMORY, NOTICE_SECONDS, Scheduler};
 
 /// That of `system-cluster-critical`.
 const SYSTEM_PRIORITY: i32 = 2_000_000_000;
@@ -27,18 +27,15 @@ pub struct Mover {
 }
 
 /// The largest saving first.
-pub fn movers(survey: &Survey, census: &Census, members: &[Member]) -> Vec<Mover> {
-    let is_serving_spot =
-        |member: &&Member| member.live.is_some_and(|it| it.half == Some(Half::Spot) && it.status.is_viable());
-    let mut spot: Vec<Nodes> =
-        members.iter().filter(is_serving_spot).filter_map(|it| Nodes::of(&it.config.key, it).ok()).collect();
+pub fn movers(survey: &Survey, census: &Census, next_nodes: &[NextNode]) -> Vec<Mover> {
+    let mut spot: Vec<&NextNode> = next_nodes.iter().filter(|next| next.group.half == Some(Half::Spot)).collect();
     // A group with accelerators, or with more taints, is kept for something else.
-    spot.sort_by_key(|nodes| (nodes.has_accelerators(), nodes.taints.len()));
+    spot.sort_by_key(|next| (next.model.has_accelerators(), next.model.taints.len()));
     let mover = |(key, pods): (&String, &Vec<&LivePod>)| {
         let on_demand = pods.iter().filter_map(|pod| Some((*pod, census.home(pod).filter(|home| !home.is_spot())?)));
         let on_demand: Vec<(&LivePod, Home)> = on_demand.collect();
         let (pod, home) = *on_demand.first().filter(|(pod, _)| can_be_interrupted(census, pod, pods))?;
-        let advice = match spot.iter().find(|nodes| would_take(nodes, pod, home)) {
+        let advice = match spot.iter().find(|next| would_take(next, pod, home)).map(|next| &next.model) {
             Some(nodes) => {
                 format!("For {}, add to its pod spec:\n\n{}", nodes.key, indent(&lines_to_add(pod, &nodes.taints)?))
             }
@@ -67,7 +64,7 @@ fn can_be_interrupted<'a>(census: &Census<'a>, pod: &'a LivePod, replicas: &[&Li
     let is_budgeted = matches!(&index.budgets(pod)[..], [only] if only.blocks_for_good().is_none());
     !pod.is_daemon
         && index.kind(pod) == Kind::Replica
-        && replicas.len() > 1
+        && replicas.iter().filter(|it| it.is_ready).count() > 1
         && is_budgeted
         && replicas.iter().all(|it| it.claims.is_empty())
         && spec.local_volumes.is_empty()
@@ -79,26 +76,22 @@ fn can_be_interrupted<'a>(census: &Census<'a>, pod: &'a LivePod, replicas: &[&Li
 }
 
 fn is_tied_to_its_nodes(pod: &LivePod) -> bool {
-    pod.spec.node_selector.keys().any(|key| !key.starts_with("kubernetes.io/"))
+    pod.spec.node_selector.keys().any(|key| !["kubernetes.io/os", "kubernetes.io/arch"].contains(&key.as_str()))
         || pod.spec.required_affinity().is_some()
 }
 
 /// Once it tolerates the taints. Its image may be built for one architecture and system alone.
-fn would_take(nodes: &Nodes, pod: &LivePod, home: Home) -> bool {
-    let mut labels = nodes.labels.clone();
-    labels.insert(NODE_GROUP_LABEL.to_owned(), nodes.key.clone());
-    let room = nodes.resources();
-    let mut host = Host::expected(String::new(), nodes, labels, home.node.zone(), &room);
-    host.taints = Default::default();
-    let is_alike = ["kubernetes.io/arch", "kubernetes.io/os"]
-        .into_iter()
-        .all(|key| home.node.labels.get(key).is_none_or(|own| host.domain(key) == Some(own)));
+fn would_take(next: &NextNode, pod: &LivePod, home: Home) -> bool {
+    let untainted = |mut host: Host<'_>| {
+        host.taints = Default::default();
+        let is_alike = |key: &&str| home.node.labels.get(*key).is_none_or(|own| host.domain(key) == Some(own));
+        let demand = Demand { pod: &pod.spec, volumes: Vec::new() };
+        ["kubernetes.io/arch", "kubernetes.io/os"].iter().all(is_alike)
+            && Scheduler::default().refusals_if_added(&demand, &[host]) == [None]
+    };
     let wants_accelerator = pod.spec.requests.0.keys().any(|resource| resource.contains('/'));
-    let mut scheduler = Scheduler::default();
-    scheduler.add_host(host);
-    is_alike
-        && (wants_accelerator || !nodes.has_accelerators())
-        && !scheduler.feasible(&Demand { pod: &pod.spec, volumes: Vec::new() }).is_empty()
+    (wants_accelerator || !next.model.has_accelerators())
+        && next.zones.iter().any(|zone| next.hosts(*zone).all(untainted))
 }
 
 /// A pod is charged for the larger of its shares of CPU and memory. The Spot price is that of its own node's type.

@@ -1,6 +1,6 @@
 //! What the pods that run mean for interruptions, scale-down and drains, and how full their nodes are.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::codes::{DO_NOT_DISRUPT, POD_CANNOT_START};
 use super::survey::Survey;
@@ -9,7 +9,7 @@ use crate::domain::group::Group;
 use crate::domain::half::Half;
 use crate::domain::scaling::Instance;
 use crate::domain::text::{abridged, counted, join, printable};
-use crate::drain::{Index, on_budgets};
+use crate::drain::{self, Index, on_budgets};
 use crate::workloads::live::{LivePod, Node};
 use crate::workloads::{CPU, MEMORY, OVERCOMMITTED, Resources, of_running};
 
@@ -18,6 +18,8 @@ pub struct Census<'a> {
     pub index: Index<'a>,
     /// By `NAMESPACE/Kind/NAME`, without the pods that are being deleted.
     pub workloads: BTreeMap<String, Vec<&'a LivePod>>,
+    /// Those that any pod asks for.
+    pub resources: BTreeSet<&'a String>,
     /// By name. Those of other groups, such as Karpenter's, are left out.
     homes: HashMap<&'a str, Home<'a>>,
 }
@@ -50,11 +52,17 @@ impl<'a> Census<'a> {
             let instance = node.instance_id.as_ref().and_then(|id| instances.get(id).copied());
             Some((node.name.as_str(), Home { node, group: groups.get(node.group()?)?, instance }))
         });
-        Some(Census { index, workloads, homes: homes.collect() })
+        let resources = snapshot.pods.iter().flat_map(|pod| pod.spec.requests.0.keys()).collect();
+        Some(Census { index, workloads, resources, homes: homes.collect() })
     }
 
     pub fn home(&self, pod: &LivePod) -> Option<Home<'a>> {
         self.homes.get(pod.node.as_deref()?).copied()
+    }
+
+    /// How many nodes belong to none of the groups that were read.
+    pub fn other_nodes(&self) -> usize {
+        self.index.snapshot.nodes.len() - self.homes.len()
     }
 
     pub fn nodes_of(&self, group: &Group) -> Vec<&'a Node> {
@@ -81,9 +89,17 @@ fn on_workload<'a>(census: &Census<'a>, key: &str, pods: &[&'a LivePod]) -> Vec<
         findings.push(DO_NOT_DISRUPT.finding(key, message, "Remove the annotation, and protect it with a budget."));
     }
     let is_on_spot = housed.iter().any(|pod| census.home(pod).is_some_and(|home| home.is_spot()));
-    let workload = pod.workload(key.to_owned(), pods.len() as u32);
+    let workload = pod.workload(key.to_owned(), census.index.workload(pod).map_or(1, replicas));
     findings.extend(of_running(&workload, is_on_spot, !index.budgets(pod).is_empty()));
     findings
+}
+
+/// A rollout that is stuck has more pods than that.
+pub fn replicas(workload: &drain::Workload) -> u32 {
+    let mut of_each_owner: HashMap<Option<&String>, u32> = HashMap::new();
+    workload.pods.iter().for_each(|pod| *of_each_owner.entry(pod.owner.as_ref().map(|it| &it.uid)).or_default() += 1);
+    let ready = workload.pods.iter().filter(|pod| pod.is_ready).count() as u32;
+    of_each_owner.into_values().max().unwrap_or(0).max(ready)
 }
 
 fn on_starting(key: &str, pods: &[&LivePod]) -> Option<Finding> {

@@ -12,7 +12,7 @@ mod round;
 mod timers;
 mod victims;
 
-pub use index::{Index, Kind};
+pub use index::{Index, Kind, Workload};
 pub use order::{Leaving, Mode, Order, Pace, Receiver};
 pub use patches::Marking;
 pub use preview::{BUDGET_SPENT, Preview, describe, on_budgets, preview};

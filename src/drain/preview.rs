@@ -185,7 +185,16 @@ impl<'a> Future<'a> {
         Future {
             receiver,
             labels,
-            allocatable: twin.map_or_else(|| receiver.model.resources(), |twin| twin.allocatable.clone()),
+            // A node without accelerators does not list them at all.
+            allocatable: Resources(
+                receiver
+                    .model
+                    .resources()
+                    .0
+                    .into_iter()
+                    .chain(twin.into_iter().flat_map(|it| it.allocatable.0.clone()))
+                    .collect(),
+            ),
             daemons: index.daemons(|node| order.is_of_groups(node) || order.receives(node)).collect(),
             zones: zones.into_iter().map(|zone| (zone, count_in(zone))).collect(),
             existing: own.len() as u32,

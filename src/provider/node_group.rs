@@ -11,6 +11,7 @@ use super::value::{
 };
 use crate::domain::config::GroupConfig;
 use crate::domain::field::Origin;
+use crate::domain::group::Status;
 use crate::domain::half::Half;
 use crate::domain::known::Known;
 use crate::domain::number::Number;
@@ -20,6 +21,7 @@ use crate::domain::number::Number;
 pub struct NodeGroup {
     cluster_name: Text,
     node_group_name: Text,
+    status: Text,
     capacity_type: Text,
     node_role_arn: Text,
     subnet_ids: TextList,
@@ -93,6 +95,11 @@ impl NodeGroup {
         } else {
             Half::OnDemand
         })
+    }
+
+    /// Whether it has not failed, and is not being deleted.
+    pub(super) fn is_viable(&self) -> bool {
+        self.status.as_deref_option().is_none_or(|status| Status::parse(status).is_viable())
     }
 
     pub(super) fn pair(&self) -> Option<&str> {

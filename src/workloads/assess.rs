@@ -58,6 +58,7 @@ pub fn assess(mut groups: Vec<Nodes>, inventory: &Inventory) -> Known<Assessment
 
     let pods = |placed: &Placed| match placed.workload.is_daemon() {
         true => placed.groups().map(Nodes::max_size).sum(),
+        false if placed.workload.is_fleeting => Ok(0),
         false => Ok(placed.workload.replicas.into()),
     };
     let coverage = budgets::coverage(inventory, &all.iter().map(pods).collect::<Known<Vec<u64>>>()?);

@@ -14,6 +14,8 @@ use super::workload::{Kind, Workload};
 pub struct Cover<'a> {
     pub name: &'a str,
     pub blocking: Option<Blocking>,
+    /// Whether that is so only once the Jobs that it selects have ended.
+    pub blocks_later: bool,
 }
 
 /// Why a budget allows no disruption even with every pod healthy.
@@ -86,7 +88,12 @@ pub fn coverage<'a>(inventory: &'a Inventory, pods: &[u64]) -> Vec<Vec<Cover<'a>
         covered.dedup();
         covered.retain(|position| selects(selector, &all[*position].pod.labels));
         let selected = covered.iter().map(|position| (all[*position], pods.get(*position).copied()));
-        let cover = Cover { name: &budget.name, blocking: blocking(&budget.spec, &Tally::of(selected)) };
+        let now = blocking(&budget.spec, &Tally::of(selected.clone()));
+        let without_jobs =
+            selected.map(|(workload, pods)| (workload, pods.filter(|pods| *pods == 0 || !workload.is_batch())));
+        let blocks_later = now.is_none();
+        let blocking = now.or_else(|| blocking(&budget.spec, &Tally::of(without_jobs)));
+        let cover = Cover { name: &budget.name, blocking, blocks_later };
         for position in covered {
             if coverage[position].len() < MOST_COVERS {
                 coverage[position].push(cover.clone());

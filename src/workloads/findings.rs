@@ -7,7 +7,7 @@ use super::codes::*;
 use super::placement::{Placed, Placement};
 use super::pod::SAFE_TO_EVICT;
 use super::workload::{Kind, Workload};
-use crate::domain::finding::Finding;
+use crate::domain::finding::{Finding, Level};
 use crate::domain::half::{CAPACITY_TYPE_LABEL, Half, NODE_GROUP_LABEL};
 use crate::domain::text::{abridged, indent, join, printable};
 
@@ -23,7 +23,8 @@ pub fn of(Placed { workload, placements }: &Placed, budgets: &[Cover], of_replic
     findings.extend(of_replicas);
     // DaemonSet pods are neither drained nor counted against scale-down.
     if !workload.is_daemon() && running().next().is_some() {
-        findings.extend(on_budgets(subject, budgets).filter(|_| workload.replicas > 0));
+        findings
+            .extend(on_budgets(subject, workload, budgets).filter(|_| workload.replicas > 0 && !workload.is_fleeting));
         findings.extend(of_running(workload, running().any(Placement::is_on_spot), !budgets.is_empty()));
     }
     let assumed = running().flat_map(|it| &it.assumed).map(String::as_str);
@@ -169,7 +170,7 @@ fn on_spot(subject: &str, workload: &Workload, is_budgeted: bool) -> Vec<Finding
     findings
 }
 
-fn on_budgets(subject: &str, budgets: &[Cover]) -> Option<Finding> {
+fn on_budgets(subject: &str, workload: &Workload, budgets: &[Cover]) -> Option<Finding> {
     match budgets {
         [one, other, ..] => Some(OVERLAPPING_BUDGETS.finding(
             subject,
@@ -179,11 +180,15 @@ fn on_budgets(subject: &str, budgets: &[Cover]) -> Option<Finding> {
             ),
             "Narrow their selectors so that one covers it.",
         )),
-        [Cover { name, blocking: Some(Blocking { cause, advice }) }] => Some(BUDGET_BLOCKS_DRAIN.finding(
-            subject,
-            format!("The budget {name} ({cause}) allows no disruption, so drains, rolls and scale-down stall on it."),
-            *advice,
-        )),
+        [Cover { name, blocking: Some(Blocking { cause, advice }), blocks_later }] => {
+            let (when, level) =
+                if *blocks_later { (" once its Jobs have ended", Level::Warning) } else { ("", Level::Error) };
+            let message = format!(
+                "The budget {name} ({cause}) allows no disruption{when}, so drains, rolls and scale-down stall on it."
+            );
+            Some(BUDGET_BLOCKS_DRAIN.finding(subject, message, *advice).at_level(level))
+                .filter(|_| !(*blocks_later && workload.is_batch()))
+        }
         _ => None,
     }
 }

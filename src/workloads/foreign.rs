@@ -21,15 +21,8 @@ const CONFIGURING_GROUPS: [&str; 13] = [
     "traefik.io",
     "bitnami.com",
 ];
-const CONFIGURING_KINDS: [&str; 7] = [
-    "AlertmanagerConfig",
-    "PodMonitor",
-    "Probe",
-    "PrometheusRule",
-    "ScaledObject",
-    "ServiceMonitor",
-    "TriggerAuthentication",
-];
+const CONFIGURING_KINDS: [&str; 6] =
+    ["AlertmanagerConfig", "PodMonitor", "Probe", "PrometheusRule", "ServiceMonitor", "TriggerAuthentication"];
 
 pub fn runs_no_pods(group: &str, kind: &str) -> bool {
     // Only Kubernetes's own groups have no dot.

@@ -155,7 +155,16 @@ impl LivePod {
             Some(_) => Kind::Service,
         };
         let pod = self.spec.clone();
-        Workload { kind, key, replicas, is_stopped: false, controllers: Vec::new(), pod, source: (0, 0) }
+        Workload {
+            kind,
+            key,
+            replicas,
+            is_stopped: false,
+            is_fleeting: false,
+            controllers: Vec::new(),
+            pod,
+            source: (0, 0),
+        }
     }
 }
 

@@ -59,7 +59,7 @@ enum Entry {
     Finished(Box<Workload>),
     Skipped(String),
     Budget(Box<Budget>),
-    /// A HorizontalPodAutoscaler's target, and its `minReplicas`.
+    /// An autoscaler's target, and the fewest replicas that it leaves that.
     Floor(String, u32),
     List(Vec<Entry>),
     /// An item of a list such as `DeploymentList` has its kind from the list.
@@ -104,6 +104,13 @@ impl Object {
                     spec: self.take_spec("")?.unwrap_or_default(),
                 })));
             }
+            ("keda.sh", "ScaledObject") => {
+                let target = |member: &str| self.spec["scaleTargetRef"][member].as_str();
+                let target =
+                    format!("{}/{}", target("kind").unwrap_or("Deployment"), target("name").unwrap_or_default());
+                let fewest = self.take_spec("/minReplicaCount")?.unwrap_or(0);
+                return Ok(Entry::Floor(format!("{}/{target}", self.identity()?.0), fewest));
+            }
             ("autoscaling", "HorizontalPodAutoscaler") => {
                 let target: CrossVersionObjectReference = self.take_spec("/scaleTargetRef")?.unwrap_or_default();
                 return Ok(Entry::Floor(
@@ -115,7 +122,9 @@ impl Object {
             _ if foreign::runs_no_pods(group, kind) || self.spec.is_null() => return Ok(Entry::Other),
             _ => return Ok(self.into_foreign(group, kind)),
         };
-        if self.metadata["annotations"].get("kubernetes.io/config.mirror").is_some() {
+        let annotations = &self.metadata["annotations"];
+        let is_helm_test = annotations["helm.sh/hook"].as_str().is_some_and(|hook| hook.starts_with("test"));
+        if annotations.get("kubernetes.io/config.mirror").is_some() || is_helm_test {
             return Ok(Entry::Other);
         }
         let has_finished = self.has_finished();
@@ -166,6 +175,9 @@ impl Object {
     ) -> Result<Workload, String> {
         let written_replicas: Option<u32> = self.take_spec(replicas)?;
         let has_claim_template = self.spec["volumeClaimTemplates"].get(0).is_some();
+        let mut annotations = metadata.annotations.iter().flatten();
+        let is_fleeting = annotations
+            .any(|(key, when)| key.ends_with("/hook-delete-policy") && when.to_lowercase().contains("succeeded"));
         let mut controllers = Vec::new();
         if let Some(owner) = metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true)) {
             controllers.push(format!("{namespace}/{}/{}", owner.kind, owner.name));
@@ -183,6 +195,7 @@ impl Object {
             key: format!("{namespace}/{kind_name}/{name}"),
             replicas: written_replicas.unwrap_or(1),
             is_stopped: written_replicas == Some(0),
+            is_fleeting,
             controllers,
             pod: Arc::new(Pod::new(&namespace, template, has_claim_template)?),
             source: (0, 0),

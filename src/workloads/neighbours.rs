@@ -127,6 +127,11 @@ impl Term {
         self.matches(namespace, labels).then_some(topology)
     }
 
+    /// Some of the labels that every pod has which it matches.
+    pub fn required_labels(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.selector.iter().flat_map(|selector| selector.match_labels.iter().flatten())
+    }
+
     pub fn matches(&self, namespace: &str, labels: &BTreeMap<String, String>) -> bool {
         self.selector.as_ref().is_some_and(|selector| selects(selector, labels)) && self.covers(namespace)
     }

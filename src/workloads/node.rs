@@ -44,7 +44,7 @@ pub struct Nodes {
     pub taints: Vec<Taint>,
     pub labels: BTreeMap<String, String>,
     /// One for each type. A type that only a launch template holds is `None`.
-    pub(super) types: Vec<Option<String>>,
+    pub types: Vec<Option<String>>,
     architecture: Option<Architecture>,
     windows: bool,
     has_template: bool,

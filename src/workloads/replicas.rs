@@ -2,9 +2,10 @@
 //!
 //! Each limit is an upper bound, with every group at its largest, so a finding here is certain.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::codes::{REPLICAS_DO_NOT_FIT, SPREAD_MAY_BLOCK};
+use super::codes::{NOT_MODELLED, REPLICAS_DO_NOT_FIT, SPREAD_MAY_BLOCK};
 use super::neighbours::{Spread, Topology};
 use super::node::{Nodes, Zones};
 use super::placement::{Placed, Placement};
@@ -18,6 +19,7 @@ pub fn findings(all: &[Placed]) -> Known<BTreeMap<usize, Finding>> {
     let mut findings = BTreeMap::new();
     // Workloads with the same rule keep away from each other's replicas too.
     let mut rivals: BTreeMap<(Topology, &str, String), Vec<usize>> = BTreeMap::new();
+    let by_label = LazyCell::new(|| by_label(all));
     for (position, placed) in all.iter().enumerate() {
         let (workload, pod) = (placed.workload, &placed.workload.pod);
         let Some(own) = &pod.neighbourhood else { continue };
@@ -32,8 +34,9 @@ pub fn findings(all: &[Placed]) -> Known<BTreeMap<usize, Finding>> {
             rivals.entry(rule).or_default().push(position);
         }
         for spread in &own.spread {
-            if let Some(finding) = on_spread(placed, spread, all)? {
-                findings.insert(position, finding);
+            if let Some(finding) = on_spread(placed, spread, || &by_label)? {
+                let is_worst = findings.get(&position).is_none_or(|other: &Finding| finding.level < other.level);
+                findings.extend(is_worst.then_some((position, finding)));
             }
         }
     }
@@ -98,7 +101,23 @@ fn most_zones(groups: &[&Nodes]) -> Known<u64> {
     Ok(each.min(places.len() as u64))
 }
 
-fn on_spread(placed: &Placed, spread: &Spread, all: &[Placed]) -> Known<Option<Finding>> {
+/// The workloads that keep pods running, by namespace and by each of their labels or none.
+type ByLabel<'a> = HashMap<(&'a str, Option<(&'a String, &'a String)>), Vec<&'a Workload>>;
+
+fn by_label<'a>(all: &[Placed<'a>]) -> ByLabel<'a> {
+    let mut index = ByLabel::new();
+    for workload in all.iter().map(|it| it.workload).filter(|it| it.replicas > 0 && !it.is_batch()) {
+        let labels = workload.pod.labels.iter().map(Some).chain([None]);
+        labels.for_each(|label| index.entry((&workload.pod.namespace, label)).or_default().push(workload));
+    }
+    index
+}
+
+fn on_spread<'i, 'a: 'i>(
+    placed: &Placed<'a>,
+    spread: &'a Spread,
+    by_label: impl Fn() -> &'i ByLabel<'a>,
+) -> Known<Option<Finding>> {
     let Placed { workload, placements } = placed;
     let (pod, replicas) = (&workload.pod, u64::from(workload.replicas));
     let Some(topology) = spread.term.among_replicas(&pod.namespace, &pod.labels) else { return Ok(None) };
@@ -116,13 +135,21 @@ fn on_spread(placed: &Placed, spread: &Spread, all: &[Placed]) -> Known<Option<F
         }
         Topology::Zone => ("zone", by_zone(spread, &counted_groups)?, u64::MAX),
     };
-    // Other workloads' pods could even out the count.
-    let is_shared = || {
-        let mut others = all.iter().map(|it| it.workload).filter(|it| it.key != workload.key);
-        others.any(|other| spread.term.matches(&other.pod.namespace, &other.pod.labels))
-    };
-    if with_every_group.min(at_best) >= replicas || is_shared() {
+    if with_every_group.min(at_best) >= replicas {
         return Ok(None);
+    }
+    // Other workloads' pods could even out the count.
+    let having =
+        spread.term.required_labels().map(Some).chain([None]).filter_map(|it| by_label().get(&(&pod.namespace, it)));
+    let mut others = having.min_by_key(|it| it.len()).into_iter().flatten().filter(|it| it.key != workload.key);
+    if let Some(other) = others.find(|other| spread.term.matches(&other.pod.namespace, &other.pod.labels)) {
+        let message =
+            format!("Not modelled: its spread by {noun} also counts {}. Without that, it would not fit.", other.key);
+        return Ok(Some(NOT_MODELLED.finding(
+            &workload.key,
+            message,
+            "Check it yourself, or narrow the spread's selector.",
+        )));
     }
     let unusable = counted_groups.iter().filter(|it| !it.runs()).map(|it| format!("the {}", it.nodes.subject));
     let (cause, advice) = match abridged(unusable, 3) {

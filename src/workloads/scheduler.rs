@@ -165,10 +165,10 @@ pub struct Scheduler<'a> {
 struct Surroundings<'s> {
     /// Each as a topology key and its value.
     shunned: BTreeSet<(&'s str, &'s str)>,
-    /// For each term of its affinity, the domains that have such pods. Empty for the first pod of its kind.
-    wanted: Vec<(&'s Term, BTreeSet<&'s str>)>,
-    /// For each spread constraint, the domains that can take one more.
-    spread: Vec<(&'s Term, BTreeSet<&'s str>)>,
+    /// For each term of its affinity, the domains that have such pods. `None` for the first pod of its kind.
+    wanted: Vec<(&'s Term, Option<BTreeSet<&'s str>>)>,
+    /// For each spread constraint, the domains that cannot take one more.
+    crowded: Vec<(&'s Term, BTreeSet<&'s str>)>,
     depends_on_zone: bool,
 }
 
@@ -230,6 +230,12 @@ impl<'a> Scheduler<'a> {
         reasons.into_iter().map(|(reason, _)| reason).collect()
     }
 
+    /// Why each of these hosts would refuse a pod, were it the only one to be added. `None` if it would take it.
+    pub fn refusals_if_added(&self, demand: &Demand, hosts: &[Host]) -> Vec<Option<String>> {
+        let surroundings = self.surroundings(demand);
+        hosts.iter().map(|host| refusal(demand, &surroundings, host)).collect()
+    }
+
     /// Whether every one of these pods finds a node, in whatever order they are scheduled and wherever the others go.
     /// Each comes with the hosts that take it now.
     pub fn all_find_room(&self, waiting: &[(Demand, Vec<usize>)]) -> bool {
@@ -262,28 +268,28 @@ impl<'a> Scheduler<'a> {
                 );
             }
         }
-        let mut surroundings =
-            Surroundings { shunned, wanted: Vec::new(), spread: Vec::new(), depends_on_zone: demand.depends_on_zone() };
+        let mut surroundings = Surroundings {
+            shunned,
+            wanted: Vec::new(),
+            crowded: Vec::new(),
+            depends_on_zone: demand.depends_on_zone(),
+        };
         let Some(own) = &pod.neighbourhood else { return surroundings };
         for term in &own.shunned {
             surroundings.shunned.extend(domains(term).map(|value| (term.topology_key.as_str(), value)));
         }
-        surroundings.wanted = own.wanted.iter().map(|term| (term, domains(term).collect())).collect();
-        let is_first_of_its_kind = surroundings
-            .wanted
-            .iter()
-            .all(|(term, found)| found.is_empty() && term.matches(&pod.namespace, &pod.labels));
-        if is_first_of_its_kind {
-            for (term, found) in &mut surroundings.wanted {
-                found.extend(self.hosts.iter().filter_map(|host| host.domain(&term.topology_key)));
-            }
-        }
-        surroundings.spread =
-            own.spread.iter().map(|it| (&it.term, self.domains_within_skew(pod, it, &own.spread))).collect();
+        let found: Vec<(&Term, BTreeSet<&str>)> =
+            own.wanted.iter().map(|term| (term, domains(term).collect())).collect();
+        let is_first_of_its_kind =
+            found.iter().all(|(term, found)| found.is_empty() && term.matches(&pod.namespace, &pod.labels));
+        surroundings.wanted =
+            found.into_iter().map(|(term, found)| (term, (!is_first_of_its_kind).then_some(found))).collect();
+        surroundings.crowded =
+            own.spread.iter().map(|it| (&it.term, self.crowded_domains(pod, it, &own.spread))).collect();
         surroundings
     }
 
-    fn domains_within_skew(&self, pod: &Pod, spread: &Spread, all: &[Spread]) -> BTreeSet<&str> {
+    fn crowded_domains(&self, pod: &Pod, spread: &Spread, all: &[Spread]) -> BTreeSet<&str> {
         let counts_for_it = |host: &&Host| {
             all.iter().all(|other| host.domain(&other.term.topology_key).is_some_and(|value| !value.is_empty()))
                 && (!spread.honours_selectors || host.unmatched(pod).is_none())
@@ -298,7 +304,7 @@ impl<'a> Scheduler<'a> {
         let itself = u32::from(spread.term.matches(&pod.namespace, &pod.labels));
         counts
             .into_iter()
-            .filter(|(_, count)| count + itself <= fewest + spread.max_skew)
+            .filter(|(_, count)| count + itself > fewest + spread.max_skew)
             .map(|(domain, _)| domain)
             .collect()
     }
@@ -327,14 +333,17 @@ fn refusal(demand: &Demand, surroundings: &Surroundings, host: &Host) -> Option<
     if let Some(wanted) = demand.volumes.iter().find_map(|volume| matcher.unmatched_terms(volume).ok().flatten()) {
         return Some(format!("no match for its volume ({wanted})"));
     }
-    let is_outside = |(term, domains): &(&Term, BTreeSet<&str>)| {
-        !host.domain(&term.topology_key).is_some_and(|value| domains.contains(value))
+    let is_crowded = |(term, domains): &&(&Term, BTreeSet<&str>)| {
+        host.domain(&term.topology_key).is_none_or(|value| value.is_empty() || domains.contains(value))
+    };
+    let is_lonely = |(term, domains): &&(&Term, Option<BTreeSet<&str>>)| {
+        host.domain(&term.topology_key).is_none_or(|value| domains.as_ref().is_some_and(|all| !all.contains(value)))
     };
     if pod.neighbourhood.is_some() && host.pods.iter().any(|other| shares_a_port(pod, other)) {
         Some("no free host port".into())
-    } else if let Some((term, _)) = surroundings.spread.iter().find(|it| is_outside(it)) {
+    } else if let Some((term, _)) = surroundings.crowded.iter().find(is_crowded) {
         Some(format!("no match for its topology spread by {}", term.topology_key))
-    } else if let Some((term, _)) = surroundings.wanted.iter().find(|it| is_outside(it)) {
+    } else if let Some((term, _)) = surroundings.wanted.iter().find(is_lonely) {
         Some(format!("no match for its pod affinity by {}", term.topology_key))
     } else {
         let shunned = surroundings.shunned.iter().find(|(key, value)| host.domain(key) == Some(value));

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::codes::OVER_MAX_SIZE;
 use super::node::Nodes;
 use super::placement::Placed;
-use super::quantity::{self, CPU, MEMORY, PODS, Resources};
+use super::quantity::{self, Resources};
 use crate::domain::finding::Finding;
 use crate::domain::known::Known;
 use crate::domain::text::{abridged, join};
@@ -84,7 +84,7 @@ pub fn overflows(
         confined.for_each(|(_, demand)| asked.add(demand, 1));
         let members = || choice.iter().map(|position| &groups[*position]);
         let mut shortfall = shortfalls.remove(choice);
-        for resource in [CPU, MEMORY, PODS] {
+        for resource in asked.0.keys() {
             let room = |nodes: &Nodes| {
                 Ok(nodes.free(resource)?.zip(Some(nodes.max_size()?)).map(|(free, size)| free * u128::from(size)))
             };

@@ -23,6 +23,8 @@ pub struct Workload {
     pub(super) replicas: u32,
     /// Whether its manifest sets that to zero, which turns an autoscaler off.
     pub(super) is_stopped: bool,
+    /// Whether it is deleted once it has run, as a Helm hook may be.
+    pub(super) is_fleeting: bool,
     /// The keys that its controller, and that one's, would have.
     pub(super) controllers: Vec<String>,
     pub(super) pod: Arc<Pod>,

@@ -280,3 +280,38 @@ fn with_pods_it_explains_what_is_pending_blocking_at_risk_overcommitted_and_mova
     let home = cluster.api.list("pods?labelSelector=app%3Dmoved")[0]["spec"]["nodeName"].take();
     assert!(aws.world().group("workers").instances.iter().any(|it| home == it.node_name()), "{home}");
 }
+
+#[test]
+fn whether_more_nodes_would_help_goes_by_real_nodes_and_by_one_more_at_a_time() {
+    let (aws, project) = setup();
+    aws.world().add_group("system", json!({}));
+    let taints = json!([{"key": "pool", "value": "far", "effect": "NO_SCHEDULE"}]);
+    let empty = json!({"minSize": 0, "desiredSize": 0, "maxSize": 3});
+    aws.world().add_subnet("subnet-0x", json!({"availabilityZone": "us-east-1c"}));
+    aws.world().add_group("far", json!({"subnets": ["subnet-0x"], "taints": taints, "scalingConfig": empty}));
+    let cluster = ControlPlane::start(&aws);
+    let mut device = on_demand("1m");
+    device["containers"][0]["resources"]["limits"] = json!({"vpc.amazonaws.com/efa": 1});
+    let spread = json!([{"labelSelector": {"matchLabels": {"app": "spread"}}, "topologyKey": "topology.kubernetes.io/zone", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}]);
+    for (app, replicas, spec) in [
+        ("device", 1, device),
+        ("spread", 3, with(on_demand("1500m"), "topologySpreadConstraints", spread)),
+        ("typed", 1, with(on_demand("1m"), "nodeSelector", json!({"node.kubernetes.io/instance-type": "c5.4xlarge"}))),
+    ] {
+        cluster.api.create(&workload("Deployment", app, Some(replicas), spec));
+    }
+    cluster.await_ready("spread", 2);
+    let await_codes = |expected: [&str; 3]| {
+        wait_until(&format!("the codes are {expected:?}"), || {
+            let mut all = found(&answer(&project, &["--pods"]));
+            all.retain(|it| it.contains(" pod_"));
+            all.sort();
+            all.iter().map(|it| it.split(' ').nth(1).unwrap()).eq(expected)
+        })
+    };
+    await_codes(["pod_pending", "pod_awaits_node", "pod_pending"]);
+
+    cluster.api.create(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "of-karpenter"}, "spec": {"unschedulable": true}}));
+    await_codes(["pod_fits_no_group", "pod_awaits_node", "pod_fits_no_group"]);
+    audit(&project, &["--pods"]).prints(0, &["Not judged or priced: 1 node outside these groups"]);
+}

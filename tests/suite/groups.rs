@@ -161,3 +161,59 @@ fn a_finished_job_under_a_budget_blocks_it_and_the_advice_does_not_cause_that() 
     assert!(finding["message"].as_str().unwrap().contains("over default/Job/web"), "{finding}");
     assert!(finding["fix"].as_str().unwrap().contains("give minAvailable as a number"));
 }
+
+#[test]
+fn a_budget_is_judged_by_the_replicas_that_last() {
+    let with = |more: Json, setting: Json| {
+        let objects = [workload("Deployment", "web", None, asking("1m")), more, budget("web", "web", setting)];
+        assess(apps(), &objects)["workloads"]["default/Deployment/web"]["findings"][0]["level"].clone()
+    };
+    let job = |annotations: Json| {
+        let mut job = workload("Job", "web", None, asking("1m"));
+        (job["apiVersion"], job["metadata"]["annotations"]) = ("batch/v1".into(), annotations);
+        job
+    };
+    let spec = json!({"scaleTargetRef": {"name": "web"}, "minReplicaCount": 3});
+    let scaled =
+        json!({"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "metadata": {"name": "it"}, "spec": spec});
+    let keep_one = || json!({"minAvailable": 1});
+    assert_eq!(with(job(json!({})), keep_one()), "warning");
+    assert_eq!(with(job(json!({"helm.sh/hook": "test"})), keep_one()), "error");
+    assert_eq!(
+        with(job(json!({"helm.sh/hook-delete-policy": "hook-succeeded"})), json!({"maxUnavailable": 1})),
+        Json::Null
+    );
+    assert_eq!(with(scaled, keep_one()), Json::Null);
+}
+
+#[test]
+fn accelerators_are_summed_across_groups_and_a_failed_group_has_none() {
+    let gpus = |name: &str, status: &str| {
+        let mut group = group(name, 1);
+        (group["instance_types"], group["status"]) = (json!(["g5.xlarge"]), status.into());
+        group
+    };
+    let spec = json!({"containers": [{"name": "main", "resources": {"limits": {"nvidia.com/gpu": 1}}}]});
+    let apps = ["a", "b"].map(|app| workload("Deployment", app, Some(2), spec.clone()));
+    let with = |last: &str| {
+        assess(json!([gpus("a", "ACTIVE"), gpus("b", "ACTIVE"), gpus("c", "ACTIVE"), gpus("d", last)]), &apps)["ok"]
+            .take()
+    };
+    assert_eq!([with("DEGRADED"), with("CREATE_FAILED")], [true, false]);
+}
+
+#[test]
+fn replicas_that_keep_apart_need_a_node_each_and_a_spread_may_count_an_empty_group() {
+    let with = |member: &str, value: Json, replicas: u32| {
+        let mut spec = asking("1m");
+        spec[member] = value;
+        assess(apps(), &[workload("Deployment", "web", Some(replicas), spec)])["workloads"]["default/Deployment/web"]["findings"].take()
+    };
+    let term = json!({"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": "kubernetes.io/hostname"});
+    let apart = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
+    assert_eq!(with("affinity", apart.clone(), 3), json!([]));
+    assert_eq!(with("affinity", apart, 4)[0]["code"], "replicas_do_not_fit");
+    let mut spread = term;
+    (spread["maxSkew"], spread["whenUnsatisfiable"]) = (json!(1), json!("DoNotSchedule"));
+    assert_eq!(with("topologySpreadConstraints", json!([spread]), 4)[0]["code"], "spread_may_block");
+}

@@ -150,6 +150,7 @@ fn assert_plans_no_disruption(project: &Project, plan: Run) {
     assert!(!text.contains("the spot half") && !text.contains("the on-demand half"), "{text}");
     let mut change = project.saved_plan()["resource_changes"][0]["change"].take();
     for side in ["before", "after"] {
+        change[side].as_object_mut().unwrap().remove("autoscaler_priorities");
         for half in ["on_demand", "spot"] {
             change[side][half].as_object_mut().unwrap().remove("autoscaling_group_tags");
         }

@@ -98,6 +98,7 @@ pub fn nodes_of(sources: &[Source]) -> Result<Vec<Nodes>, Unanswered> {
                     add(key, &config, None)?;
                 }
             }
+            Source::Group(group) if !group.is_viable() => {}
             Source::Group(group) => {
                 let name = group.name()?.unwrap_or_default();
                 add(name.to_owned(), &group.lower(name, name, group.half()?), group.zones())?;
