@@ -71,8 +71,8 @@ fn tags_reach_instances_present_and_future_and_restart_none() {
 fn ignored_tags_are_no_drift_and_outlive_a_swap() {
     let (aws, project) = applied(pair());
     let mut world = aws.world();
-    (world.group(SPOT).description["tags"]["cost:centre"], world.group(ON_DEMAND).description["tags"]["Scanner"]) =
-        (json!("7"), json!("seen"));
+    world.group(SPOT).description["tags"]["cost:centre"] = json!("7");
+    world.group(ON_DEMAND).description["tags"]["Scanner"] = json!("seen");
     drop(world);
     project.provider(r#"ignore_tags { keys = ["Scanner"]; key_prefixes = ["cost:"] }"#).assert_no_changes();
     project.converge(pair().undrained().spot(OTHER_SPOT_TYPES));

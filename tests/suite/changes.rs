@@ -82,8 +82,10 @@ fn drift_is_shown_and_repaired() {
     {
         let mut world = aws.world();
         let live = &mut world.group(SPOT).description;
-        (live["labels"], live["taints"], live["scalingConfig"]["maxSize"], live["tags"]["stray"]) =
-            (json!({"x": "y"}), json!([]), json!(9), json!("1"));
+        live["labels"] = json!({"x": "y"});
+        live["taints"] = json!([]);
+        live["scalingConfig"]["maxSize"] = json!(9);
+        live["tags"]["stray"] = json!("1");
         live["tags"].as_object_mut().unwrap().remove("eksspot:owner");
     }
     assert_eq!(project.plan().code, Some(2));

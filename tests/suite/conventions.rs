@@ -79,7 +79,8 @@ fn drift_shows_in_its_argument_and_goes_when_it_is_undone() {
     let base =
         pair().with("version = \"1.33\"").spot(r#"taint { key = "workload"; value = "spot"; effect = "NoSchedule" }"#);
     let (aws, project) = applied(&base);
-    let (written, live) = (project.state(), aws.world().group(SPOT).description.clone());
+    let written = project.state();
+    let live = aws.world().group(SPOT).description.clone();
     change_outside(&aws, SPOT, |it| {
         (it["scalingConfig"]["maxSize"], it["taints"], it["tags"]["stray"]) = (json!(9), json!([]), json!("1"))
     });

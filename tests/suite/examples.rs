@@ -153,16 +153,19 @@ fn the_iam_policies_allow_all_that_is_called_and_nothing_more() {
             .filter(|action| action != "sts:GetCallerIdentity")
             .collect::<BTreeSet<_>>()
     };
-    let (plan, both) = (policy("plan"), &policy("plan") | &policy("apply"));
+    let plan = policy("plan");
+    let both = &plan | &policy("apply");
     let sources = r#"data "eksspot_nodes" "it" { cluster_name = "shop"; node_group_name = eksspot_node_group_pair.main.spot.node_group_name }
         data "eksspot_instance_types" "it" { like = "m5.large"; include_prices = true; placement_score_nodes = 3 }"#;
-    let first = pair().with("tags = { a = \"1\" }").on_demand("launch_template { name = \"workers\"; version = 1 }");
+    let first = pair()
+        .with("tags = { a = \"1\" }")
+        .on_demand("launch_template { name = \"workers\"; version = 1 }")
+        .spot("node {}");
     let attached =
         first.clone().on_demand(r#"target_group_arns = ["arn:aws:elasticloadbalancing:r:1:targetgroup/a/1"]"#);
 
     aws.world().templates[0].versions.fill(serde_json::json!({"securityGroupIdSet": [CLUSTER_GROUP]}));
     aws.world().clusters.get_mut("shop").unwrap().certificate_authority = "Q0E=".into();
-    let (first, attached) = (first.spot("node {}"), attached.spot("node {}"));
 
     aws.world().allowed = Some(both.clone());
     project.write(attached.and(sources)).apply().succeeded().quiet();

@@ -113,8 +113,8 @@ fn create_before_destroy_on_a_pair_that_exists_is_refused_and_loses_nothing() {
 #[test]
 fn a_failed_successor_leaves_both_halves_serving() {
     let (aws, project) = applied(pair());
-    let (edit, nodes) =
-        (pair().undrained().with("subnet_ids = [\"subnet-0a\", \"subnet-0c\"]"), aws.world().instance_ids());
+    let edit = pair().undrained().with("subnet_ids = [\"subnet-0a\", \"subnet-0c\"]");
+    let nodes = aws.world().instance_ids();
     aws.world().spot_shortage = true;
     project.write(&edit).apply().failed().says(&["UnfulfillableCapacity", "apps-spot-1 is untouched"]);
     assert_eq!(aws.world().instance_ids(), nodes);

@@ -39,7 +39,8 @@ fn a_web_app_and_a_gpu_job_fit_on_two_pairs_together_before_either_exists() {
         );
         project.write(pair().and(outputs) + &gpu.named("gpu")).plan().succeeded();
         let planned = &project.saved_plan()["output_changes"];
-        let (it, levels) = (&planned["it"]["after"], &planned["priorities"]["after"]);
+        let it = &planned["it"]["after"];
+        let levels = &planned["priorities"]["after"];
         assert_eq!(
             json!([
                 it["clean"],

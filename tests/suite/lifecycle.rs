@@ -57,8 +57,8 @@ impl Drop for Site {
 
 fn whole_life(cli: &'static str, is_harsh: bool) {
     let site = Site::new(cli, is_harsh);
-    let (project, pair) =
-        (&site.project, site.pair.clone().with("name = \"eksspot-test\"; drain { load_balancer_delay = \"1s\" }"));
+    let project = &site.project;
+    let pair = site.pair.clone().with("name = \"eksspot-test\"; drain { load_balancer_delay = \"1s\" }");
     project.write(&pair).run(&["init"]).succeeded();
 
     project.converge(pair.and(NODES));

@@ -77,22 +77,22 @@ pub struct Model {
 
 impl Model {
     pub fn new(seed: u64) -> Model {
-        let (now, rng) = (Duration::ZERO, Rng::with_seed(seed));
         Model {
-            now,
+            now: Duration::ZERO,
             machines: BTreeMap::new(),
             harm: vec![],
             evictions: 0,
             workloads: vec![],
             replicas: vec![],
             serial: 0,
-            rng,
+            rng: Rng::with_seed(seed),
         }
     }
 
     /// Runs as many of its replicas as there is room for.
     pub fn deploy(&mut self, app: App) {
-        let (number, labels) = (self.workloads.len(), json!({"app": self.workloads.len().to_string()}));
+        let number = self.workloads.len();
+        let labels = json!({"app": number.to_string()});
         let term = json!({"labelSelector": {"matchLabels": labels}, "topologyKey": "kubernetes.io/hostname"});
         let spec = json!({
             "containers": [{"name": "main", "resources": {"requests": {"cpu": format!("{}m", app.millicores)}}}],
@@ -171,8 +171,8 @@ impl Model {
         for at in 0..self.replicas.len() {
             if self.replicas[at].node.is_none() {
                 let app = self.replicas[at].app;
-                (self.replicas[at].node, self.replicas[at].ready_at) =
-                    (self.find_node(app), now + self.workloads[app].app.start);
+                self.replicas[at].node = self.find_node(app);
+                self.replicas[at].ready_at = now + self.workloads[app].app.start;
             }
         }
     }
@@ -180,7 +180,8 @@ impl Model {
     pub fn evict(&mut self, uid: &str) -> Eviction {
         let found = self.replicas.iter().position(|it| it.uid.to_string() == uid && it.ends_at.is_none());
         let Some(at) = found else { return Eviction::Accepted };
-        let (number, is_ready) = (self.replicas[at].app, self.is_ready(&self.replicas[at]));
+        let number = self.replicas[at].app;
+        let is_ready = self.is_ready(&self.replicas[at]);
         let app = self.workloads[number].app.clone();
         let down = app.replicas - self.ready(number) + 1;
         if is_ready && app.budget.is_some_and(|most| down > most) {
@@ -221,7 +222,8 @@ impl Model {
             snapshot.controllers.insert(format!("app-{number}"), Arc::new(controller));
             snapshot.budgets.extend(app.budget.map(|most| {
                 let spec = json!({"maxUnavailable": most, "selector": {"matchLabels": {"app": number.to_string()}}});
-                let (healthy, needed) = (available.0, app.replicas.saturating_sub(most));
+                let healthy = available.0;
+                let needed = app.replicas.saturating_sub(most);
                 Arc::new(Budget {
                     namespace: "shop".into(),
                     name: format!("budget-{number}"),
@@ -272,7 +274,8 @@ impl Model {
     }
 
     fn pod(&self, replica: &Replica) -> LivePod {
-        let (Workload { app, spec, .. }, owner) = (&self.workloads[replica.app], format!("app-{}", replica.app));
+        let Workload { app, spec, .. } = &self.workloads[replica.app];
+        let owner = format!("app-{}", replica.app);
         let kind = if app.is_stateful { "StatefulSet" } else { "ReplicaSet" };
         LivePod {
             uid: replica.uid.to_string(),

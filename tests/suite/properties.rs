@@ -147,7 +147,8 @@ fn random_pair(rng: &mut Rng) -> Json {
 }
 
 fn random_facts(rng: &mut Rng) -> Facts {
-    let (free_addresses, is_ipv6_only) = (Some(rng.u32(..40)), rng.u8(..8) == 0);
+    let free_addresses = Some(rng.u32(..40));
+    let is_ipv6_only = rng.u8(..8) == 0;
     let subnet = |vpc: &str, zone: &str| {
         Some(Subnet { free_addresses, is_ipv6_only, vpc: vpc.into(), zone: zone.into(), ..Subnet::default() })
     };
@@ -236,7 +237,8 @@ fn no_input_panics_and_making_a_value_unknown_never_adds_a_finding() {
     let mut fired = BTreeSet::new();
     for seed in 0..600 {
         let rng = &mut Rng::with_seed(seed);
-        let (pair, facts) = (random_pair(rng), if seed % 2 == 0 { random_facts(rng) } else { Facts::default() });
+        let pair = random_pair(rng);
+        let facts = if seed % 2 == 0 { random_facts(rng) } else { Facts::default() };
         let known = codes(&decode(&pair, None), &facts);
         for unknown in rng.choose_multiple(parts(&pair), 12) {
             let added = &codes(&decode(&pair, Some(unknown)), &facts) - &known;

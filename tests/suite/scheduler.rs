@@ -28,10 +28,8 @@ fn some(rng: &mut Rng, most: usize, mut make: impl FnMut(&mut Rng) -> Json) -> V
 }
 
 fn toleration(rng: &mut Rng) -> Json {
-    let (key, effect) = (
-        rng.choice(["workload", "workload", "evict", "soft", "CriticalAddonsOnly", ""]).unwrap(),
-        rng.choice(["", "", "NoSchedule", "NoExecute", "PreferNoSchedule"]),
-    );
+    let key = rng.choice(["workload", "workload", "evict", "soft", "CriticalAddonsOnly", ""]).unwrap();
+    let effect = rng.choice(["", "", "NoSchedule", "NoExecute", "PreferNoSchedule"]);
     if key.is_empty() || rng.bool() {
         json!({"key": key, "operator": "Exists", "effect": effect})
     } else {
@@ -106,8 +104,8 @@ fn random_pod(seed: u64) -> Json {
 /// `Ok` if the scheduler binds the pod, else its reason. The pod is removed again.
 fn schedule(cluster: &ControlPlane, pod: &Json) -> Result<(), String> {
     cluster.api.create(pod);
-    let (path, mut answer) =
-        (format!("/api/v1/namespaces/default/pods/{}", pod["metadata"]["name"].as_str().unwrap()), None);
+    let path = format!("/api/v1/namespaces/default/pods/{}", pod["metadata"]["name"].as_str().unwrap());
+    let mut answer = None;
     wait_until("the scheduler has decided", || {
         let pod = cluster.api.call("GET", &path, Json::Null);
         let reason = pod["status"]["conditions"][0]["message"].as_str().map(str::to_owned);
@@ -157,7 +155,8 @@ fn the_scheduler_agrees_on_every_random_pod() {
         probe["metadata"]["name"] =
             format!("{}-{}", pod["metadata"]["name"].as_str().unwrap(), half.replace('_', "-")).into();
         probe["spec"]["nodeSelector"]["test/half"] = capacity_type.into();
-        let (theirs, refusal) = (schedule(&cluster, &probe), verdict["refused"][half].as_str());
+        let theirs = schedule(&cluster, &probe);
+        let refusal = verdict["refused"][half].as_str();
         assert_eq!(
             theirs.is_ok(),
             verdict["runs_on"].as_array().unwrap().contains(&json!(half)),

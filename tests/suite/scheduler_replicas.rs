@@ -47,7 +47,8 @@ fn pods_of(cluster: &ControlPlane, app: &str) -> Vec<Json> {
 fn random_spec(rng: &mut Rng, app: &str) -> Json {
     let mut spec =
         json!({"containers": [{"name": "main", "image": "pause", "resources": {"requests": {"cpu": "1m"}}}]});
-    let (selector, key) = (json!({"matchLabels": {"app": app}}), rng.choice([HOST, ZONE]).unwrap());
+    let selector = json!({"matchLabels": {"app": app}});
+    let key = rng.choice([HOST, ZONE]).unwrap();
     if rng.u8(..3) == 0 {
         let terms = json!([{"labelSelector": selector, "topologyKey": key}]);
         spec["affinity"] = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}});
@@ -75,8 +76,10 @@ fn the_scheduler_leaves_a_replica_pending_exactly_when_that_is_an_error() {
     let (cluster, groups) = cluster();
     let mut tally: BTreeMap<Vec<String>, u32> = BTreeMap::new();
     for seed in 0..80 {
-        let (rng, app) = (&mut Rng::with_seed(seed), &format!("app-{seed}"));
-        let (spec, replicas) = (random_spec(rng, app), rng.u32(2..9));
+        let rng = &mut Rng::with_seed(seed);
+        let app = &format!("app-{seed}");
+        let spec = random_spec(rng, app);
+        let replicas = rng.u32(2..9);
         let ours = codes(&groups, &[workload("Deployment", app, Some(replicas), spec.clone())]);
         // One by one, so that the first to be refused is refused for good.
         let is_refused = (0..replicas).any(|replica| {
@@ -109,7 +112,8 @@ fn random_workloads(rng: &mut Rng, app: &str) -> (Vec<Json>, usize) {
     );
     let mut ready = 0;
     let objects = kinds.into_iter().enumerate().map(|(position, kind)| {
-        let (replicas, name) = (rng.u32(1..4), format!("{app}-{position}"));
+let replicas = rng.u32(1..4);
+let name = format!("{app}-{position}");
         let labels = json!({"app": app, "part": name});
         let mut object = workload(kind, &name, Some(replicas), spec.clone());
         (object["spec"]["selector"]["matchLabels"], object["spec"]["template"]["metadata"]["labels"]) = (labels.clone(), labels.clone());
@@ -142,7 +146,8 @@ fn the_eviction_api_refuses_exactly_when_a_budget_is_an_error() {
     let settings = [json!(0), json!(1), json!(2), json!(3), json!("0%"), json!("34%"), json!("50%"), json!("100%")];
     let mut blocked = 0;
     for seed in 0..60 {
-        let (rng, app) = (&mut Rng::with_seed(seed), &format!("app-{seed}"));
+        let rng = &mut Rng::with_seed(seed);
+        let app = &format!("app-{seed}");
         let (mut objects, ready) = random_workloads(rng, app);
         objects.iter().for_each(|object| cluster.api.create(object));
         let finished = objects.iter().filter(|object| object["status"].is_object()).count();

@@ -42,10 +42,8 @@ fn plan_with(aws: &Simulator, project: &Project, arguments: &str, data: Json) ->
 #[test]
 fn what_eks_would_refuse_or_turn_into_broken_nodes_is_named_once() {
     let (aws, project) = setup();
-    let (script, config) = (
-        |body| mime("text/x-shellscript", body),
-        |body: &str| mime("application/node.eks.aws", &format!("{NODE_CONFIG}{body}")),
-    );
+    let script = |body| mime("text/x-shellscript", body);
+    let config = |body: &str| mime("application/node.eks.aws", &format!("{NODE_CONFIG}{body}"));
     let two_interfaces = json!({"networkInterfaceSet": [{"associatePublicIpAddress": true}, {"deviceIndex": 1}]});
     let errors = [
         (AL2, user_data("#!/bin/bash\n# hunter2\n"), "YOUR SCRIPT"),

@@ -51,7 +51,8 @@ impl Api {
     }
 
     pub fn create(&self, object: &Json) {
-        let (version, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap().to_lowercase());
+        let version = object["apiVersion"].as_str().unwrap();
+        let kind = object["kind"].as_str().unwrap().to_lowercase();
         let root = if version == "v1" { "api" } else { "apis" };
         let cluster_wide = kind.starts_with("cluster")
             || ["node", "namespace", "persistentvolume", "priorityclass"].contains(&kind.as_str());
@@ -94,7 +95,8 @@ impl ControlPlane {
         let write = |name: &str, contents: String| fs::write(folder.path().join(name), contents).unwrap();
         let (etcd, peer, port) = (free_port(), free_port(), free_port());
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-        let (endpoint, authority) = (format!("https://127.0.0.1:{port}"), BASE64_STANDARD.encode(identity.cert.pem()));
+        let endpoint = format!("https://127.0.0.1:{port}");
+        let authority = BASE64_STANDARD.encode(identity.cert.pem());
         let admin =
             kubeconfig(json!({"server": endpoint, "certificate-authority-data": authority}), json!({"token": "admin"}));
         write("tls.crt", identity.cert.pem());

@@ -112,7 +112,9 @@ fn name_of(statement: &str) -> &str {
 
 /// Splits text into whole arguments and blocks, with every brace ending or starting a line.
 pub fn statements(text: &str) -> Vec<String> {
-    let (mut statements, mut current, mut depth) = (Vec::new(), String::new(), 0);
+    let mut statements = Vec::new();
+    let mut current = String::new();
+    let mut depth = 0;
     for line in text
         .replace("; ", "\n")
         .replace("{ ", "{\n")

@@ -147,8 +147,10 @@ impl Shared {
     }
 
     fn tend(&self, pod: &Pod, is_deleted: bool) {
-        let (uid, app) = (pod.uid().unwrap(), pod.labels().get("app").cloned().unwrap_or_default());
-        let (status, state) = (pod.status.clone().unwrap_or_default(), &mut *self.state());
+        let uid = pod.uid().unwrap();
+        let app = pod.labels().get("app").cloned().unwrap_or_default();
+        let status = pod.status.clone().unwrap_or_default();
+        let state = &mut *self.state();
         if status.conditions.iter().flatten().any(|it| it.reason.as_deref() == Some("Unschedulable")) {
             state.unschedulable.insert(app.clone());
         }
@@ -187,7 +189,8 @@ impl Shared {
         let Some(pod) = state.pods.get_mut(uid).filter(|pod| !pod.is_ending) else { return };
         pod.is_ending = true;
         state.restarts.push(pod.app.clone());
-        let (api, path) = (self.api.clone(), pod.path.clone());
+        let api = self.api.clone();
+        let path = pod.path.clone();
         let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}});
         tokio::spawn(async move { api.send("DELETE", &path, &options).await });
     }
@@ -223,7 +226,8 @@ impl Shared {
             sleep(pause).await;
             let Ok(nodes) = self.api.send("GET", "/api/v1/nodes", &Json::Null).await else { continue };
             for node in nodes["items"].as_array().unwrap() {
-                let (name, limit) = (node["metadata"]["name"].as_str().unwrap(), &node["status"]["capacity"]["pods"]);
+                let name = node["metadata"]["name"].as_str().unwrap();
+                let limit = &node["status"]["capacity"]["pods"];
                 if node["status"]["allocatable"]["pods"] != *limit {
                     let status = json!({"status": {"allocatable": {"pods": limit}}});
                     let _ = self.api.send("PATCH", &format!("/api/v1/nodes/{name}/status"), &status).await;
@@ -261,7 +265,8 @@ impl Shared {
             world.groups.values().flat_map(|group| group.instances.iter().map(move |instance| (group, instance)));
         let instances = instances.filter(|(_, instance)| instance.joins);
         let node = |(group, instance): (&Group, &Instance)| {
-            let (hardware, name) = (catalog::find(&instance.instance_type).unwrap(), instance.node_name());
+            let hardware = catalog::find(&instance.instance_type).unwrap();
+            let name = instance.node_name();
             let mut labels = json!({
                 "eks.amazonaws.com/nodegroup": group.name(),
                 "eks.amazonaws.com/capacityType": group.description["capacityType"],

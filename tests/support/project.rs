@@ -94,7 +94,8 @@ impl Project {
     fn mirror(&self, source: &str, version: &str, binary: &Path) {
         let folder = self.home("mirror").join(source).join(version).join(platform());
         fs::create_dir_all(&folder).unwrap();
-        let (name, binary) = (source.rsplit('/').next().unwrap(), binary.canonicalize().unwrap());
+        let name = source.rsplit('/').next().unwrap();
+        let binary = binary.canonicalize().unwrap();
         let target = folder.join(format!("terraform-provider-{name}_v{version}"));
         fs::hard_link(&binary, &target).or_else(|_| fs::copy(&binary, &target).map(drop)).unwrap();
     }

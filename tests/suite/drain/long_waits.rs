@@ -72,7 +72,8 @@ fn emptied_nodes_are_kept_for_a_minute_unless_the_delay_is_set() {
     let apply = project.write(pair().spot(OTHER_SPOT_TYPES)).start(APPLY);
     let mut last_seen_open = Instant::now();
     wait_until("the old nodes are closed", || {
-        let (now, is_closed) = (Instant::now(), marks(&cluster, SPOT) == [(true, true); 2]);
+        let now = Instant::now();
+        let is_closed = marks(&cluster, SPOT) == [(true, true); 2];
         last_seen_open = if is_closed { last_seen_open } else { now };
         is_closed
     });

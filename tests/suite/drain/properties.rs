@@ -24,7 +24,8 @@ fn grow(model: &mut Model, group: &str, size: u32, start: Duration) {
     let have = model.machines.values().filter(|it| it.group == group).count();
     for number in have..size as usize {
         let name = format!("{group}-{number}");
-        let (zone, ready_at) = (ZONES[number % 2].into(), model.now + start);
+        let zone = ZONES[number % 2].into();
+        let ready_at = model.now + start;
         model
             .machines
             .insert(name.clone(), Machine { id: name, group: group.into(), zone, ready_at, ..Machine::default() });
@@ -55,7 +56,8 @@ fn random_cluster(rng: &mut Rng, groups: &[&str]) -> Model {
 }
 
 fn swap_of(group: &str, pace: Pace) -> Order {
-    let (configs, facts) = (serde_json::from_value::<Pair>(base()).unwrap().lower(&Value::Null), Facts::default());
+    let configs = serde_json::from_value::<Pair>(base()).unwrap().lower(&Value::Null);
+    let facts = Facts::default();
     let receiver = Receiver {
         group: format!("{group}-next"),
         is_successor: true,
@@ -173,7 +175,8 @@ fn a_refused_replacement_stops_a_drain_within_two_minutes_and_retries_take_down_
         model.app(0).is_refused = true;
         let mut evictions = Vec::new();
         for _ in 0..3 {
-            let (mut runners, mut down_since) = ([Runner::start(&model, swap_of("old", Pace::ByWorkloads), 1)], None);
+            let mut runners = [Runner::start(&model, swap_of("old", Pace::ByWorkloads), 1)];
+            let mut down_since = None;
             run(&mut model, &mut runners, |model, runners| {
                 if model.down_of(0) > 0 && matches!(runners[0].state, Some(State::Moving(_))) {
                     assert!(model.now - *down_since.get_or_insert(model.now) < Duration::from_secs(120), "seed {seed}");
@@ -196,7 +199,8 @@ fn a_third_of_the_pods_move_at_once_and_no_more() {
     for _ in 0..30 {
         model.deploy(App { replicas: 2, millicores: 100, start: Duration::from_secs(20), ..App::default() });
     }
-    let (mut runners, mut most) = ([Runner::start(&model, swap_of("old", Pace::ByWorkloads), 0)], 0);
+    let mut runners = [Runner::start(&model, swap_of("old", Pace::ByWorkloads), 0)];
+    let mut most = 0;
     run(&mut model, &mut runners, |model, _| most = model.down().max(most));
     assert_eq!((most, model.harm), (20, vec![]));
 }

@@ -178,7 +178,8 @@ fn nodes_are_shielded_as_they_come_and_leave_load_balancers_before_they_end() {
         |node: &Json| node["metadata"]["labels"]["node.kubernetes.io/exclude-from-external-load-balancers"] == "true";
     let mut last_seen_serving = Instant::now();
     wait_until("every old node has left its load balancers", || {
-        let (now, old) = (Instant::now(), nodes(&cluster, SPOT));
+        let now = Instant::now();
+        let old = nodes(&cluster, SPOT);
         let pods = Json::from(cluster.api.list("pods")).to_string();
         assert!(!old.iter().any(|node| is_excluded(node) && pods.contains(node["metadata"]["name"].as_str().unwrap())));
         let are_all_excluded = old.iter().all(is_excluded);

@@ -67,7 +67,8 @@ fn a_script_runs_as_it_was_written_whatever_it_holds() {
 #[test]
 fn files_as_windows_saves_them_make_the_same_nodes() {
     let (aws, project) = setup();
-    let (script, settings) = ("#!/bin/sh\necho one\necho two\n", "kubelet:\n  config:\n    podPidsLimit: 100\n");
+    let script = "#!/bin/sh\necho one\necho two\n";
+    let settings = "kubelet:\n  config:\n    podPidsLimit: 100\n";
     project.file("setup", script).file("settings", settings).converge(spot(BOTH_FILES));
     let saved = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     project.file("setup", saved(script)).file("settings", saved(settings)).converge(spot(BOTH_FILES));

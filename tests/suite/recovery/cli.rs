@@ -40,7 +40,8 @@ impl Cli {
 
     /// The same, while it is another run that says whether pods may end with their nodes.
     pub async fn run_beside_another(&mut self, site: &Site, config: Option<&Json>) -> Ended {
-        let (mut next, mut diags) = (self.clone(), Diagnostics::default());
+        let mut next = self.clone();
+        let mut diags = Diagnostics::default();
         tokio::select! {
             biased;
             () = site.killed() => return Ended::Killed,
@@ -100,7 +101,8 @@ impl Cli {
     pub async fn assert_settled(&mut self, site: &Site, config: Option<&Json>, context: &str) {
         let mut names = Vec::new();
         if let Some(config) = config {
-            let (resource, diags) = (new_process(site).await, &mut Diagnostics::default());
+            let resource = new_process(site).await;
+            let diags = &mut Diagnostics::default();
             self.refresh(&resource, diags).await.unwrap();
             let config = serde_json::from_value(config.clone()).unwrap();
             let (planned, ..) = resource

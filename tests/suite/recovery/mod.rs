@@ -62,11 +62,13 @@ async fn stop_at_every_call(from: Option<Json>, to: Option<Json>, then: Option<J
 }
 
 async fn stop_at_every_call_from(start: &Site, stored: &Cli, is_create: bool, to: &Option<Json>, then: &Option<Json>) {
-    let (mut imports, is_harsh) = (0, start.aws.world().is_harsh);
+    let mut imports = 0;
+    let is_harsh = start.aws.world().is_harsh;
     // A stop after each write leaves all that the others can, and in a fraction of the time.
     for (when, kill) in STOPS.into_iter().filter(|(when, _)| !is_harsh || *when == When::After) {
         for call in 0.. {
-            let (site, mut cli) = (start.fork(), stored.clone());
+            let site = start.fork();
+            let mut cli = stored.clone();
             let stop = Stop { call, when, kill };
             site.stop_at(Some(stop));
             let ended = cli.run(&site, to.as_ref()).await;
@@ -150,9 +152,9 @@ async fn a_lower_size() {
 
 #[tokio::test(start_paused = true)]
 async fn a_new_taint_that_ends_pods() {
-    let tainted = edited(|pair| pair["on_demand"]["taint"] = json!([{"key": "only", "effect": "NO_EXECUTE"}]));
     let tainted = edited(|pair| {
-        (pair["on_demand"], pair["rules"]) = (tainted["on_demand"].clone(), json!({"no_untainted_nodes": "off"}))
+        pair["on_demand"]["taint"] = json!([{"key": "only", "effect": "NO_EXECUTE"}]);
+        pair["rules"] = json!({"no_untainted_nodes": "off"});
     });
     stop_at_every_call(Some(base()), Some(tainted.clone()), Some(tainted)).await;
 }
@@ -201,14 +203,16 @@ async fn of_two_creates_at_once_one_is_refused_and_harms_nothing() {
     let other = edited(|pair| (pair["labels"], pair["spot"]["max_size"]) = (json!({"from": "other"}), json!(2)));
     let mut winners = [0; 2];
     for seed in 0..300 {
-        let (rng, site) = (&mut Rng::with_seed(seed), start.fork());
+        let rng = &mut Rng::with_seed(seed);
+        let site = start.fork();
         site.delay_calls(seed);
         // Long enough for a rival to think the first one dead, did it show no life.
         site.aws.world().operation_time = Duration::from_secs(rng.choice([0, 1, 200]).unwrap());
         let rivals =
             [[base(), base()], [base(), other.clone()], [without("spot", base()), without("on_demand", base())]];
         let configs = rng.choice(rivals).unwrap();
-        let (mut clis, head_start) = ([Cli::default(), Cli::default()], Duration::from_millis(rng.u64(..40).pow(2)));
+        let mut clis = [Cli::default(), Cli::default()];
+        let head_start = Duration::from_millis(rng.u64(..40).pow(2));
         let [first, second] = &mut clis;
         let late = async {
             sleep(if seed % 2 == 0 { head_start } else { Duration::ZERO }).await;
@@ -249,7 +253,9 @@ async fn finishing_a_killed_create_can_itself_be_stopped_or_raced() {
     assert_eq!(stored.run(&start, Some(&base())).await, Ended::Killed);
     start.stop_at(None);
     for seed in 0..30 {
-        let (site, mut clis, config) = (start.fork(), [Cli::default(), Cli::default()], base());
+        let site = start.fork();
+        let mut clis = [Cli::default(), Cli::default()];
+        let config = base();
         site.delay_calls(seed);
         let [first, second] = &mut clis;
         let ended: [Ended; 2] = tokio::join!(first.run(&site, Some(&config)), second.run(&site, Some(&config))).into();
@@ -267,10 +273,12 @@ async fn a_create_beside_another_states_update_or_destroy_harms_neither() {
     let other = edited(|pair| (pair["labels"], pair["spot"]["max_size"]) = (json!({"from": "other"}), json!(2)));
     let mut created = 0;
     for seed in 0..120 {
-        let (rng, site) = (&mut Rng::with_seed(seed), start.fork());
+        let rng = &mut Rng::with_seed(seed);
+        let site = start.fork();
         site.delay_calls(seed);
         let goal = rng.choice([Some(swapped()), Some(renamed()), Some(without("spot", base())), None]).unwrap();
-        let (mut owner, mut newcomer) = (stored.clone(), Cli::default());
+        let mut owner = stored.clone();
+        let mut newcomer = Cli::default();
         let head_start = Duration::from_millis(rng.u64(..80).pow(2));
         let late = async {
             sleep(head_start).await;
@@ -311,7 +319,10 @@ async fn random_edits_autoscaler_moves_and_faults_always_converge() {
     let (start, stored) = site_with(Some(&base())).await;
     let mut endings = [0; 3];
     for seed in 0..40 {
-        let (rng, site, mut cli, mut pair) = (&mut Rng::with_seed(seed), start.fork(), stored.clone(), base());
+        let rng = &mut Rng::with_seed(seed);
+        let site = start.fork();
+        let mut cli = stored.clone();
+        let mut pair = base();
         for _ in 0..8 {
             random_edit(rng, &mut pair);
             site.autoscale(rng).await;

@@ -84,7 +84,9 @@ impl State {
         let mut gone = self.cluster.machines.clone();
         for group in world.groups.values().filter(|group| is_ours(group.name())) {
             for instance in group.instances.iter().filter(|instance| instance.joins) {
-                let (id, zone, name) = (instance.id.clone(), instance.zone.clone(), instance.node_name());
+                let id = instance.id.clone();
+                let zone = instance.zone.clone();
+                let name = instance.node_name();
                 gone.remove(&name);
                 self.rolls.entry(name.clone()).or_insert_with(|| rolls(group.name()));
                 let new = Machine { id, zone, group: group.name().into(), ready_at: now, ..Machine::default() };
@@ -104,7 +106,8 @@ impl Site {
     pub fn new() -> Site {
         let aws = Simulator::in_process();
         (aws.world().page_size, aws.world().operation_time) = (100, Duration::from_millis(40));
-        let (cluster, looked_at) = (Model::new(0), Instant::now());
+        let cluster = Model::new(0);
+        let looked_at = Instant::now();
         let state =
             State { stop: None, calls: 0, destroying: false, delays: None, cluster, looked_at, rolls: BTreeMap::new() };
         Site { aws, state: Arc::new(Mutex::new(state)), killed: Arc::default() }

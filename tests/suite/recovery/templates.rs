@@ -43,7 +43,8 @@ async fn a_half_with_one_that_is_added_and_taken_back_or_is_removed() {
 async fn of_two_creates_at_once_the_one_that_is_refused_leaves_none_and_takes_none() {
     let (start, _) = site_with(None).await;
     for seed in 0..60 {
-        let (site, mut clis) = (start.fork(), [Cli::default(), Cli::default()]);
+        let site = start.fork();
+        let mut clis = [Cli::default(), Cli::default()];
         site.delay_calls(seed);
         let configs = [with_script("one"), with_script(if seed % 2 == 0 { "one" } else { "two" })];
         let [first, second] = &mut clis;
@@ -60,7 +61,9 @@ async fn a_create_that_is_stopped_and_then_destroyed() {
     let (start, _) = site_with(None).await;
     for kill in [false, true] {
         for call in 0.. {
-            let (site, mut cli, stop) = (start.fork(), Cli::default(), Stop { call, when: When::After, kill });
+            let site = start.fork();
+            let mut cli = Cli::default();
+            let stop = Stop { call, when: When::After, kill };
             site.stop_at(Some(stop));
             cli.run(&site, Some(&with_script("one"))).await;
             if !site.stop_at(None) {

@@ -206,7 +206,8 @@ fn security_groups(world: &World, input: &Json) -> Vec<Json> {
 }
 
 fn tag(world: &mut World, create: bool, input: &Json) -> Result<String, Refusal> {
-    let (ids, keys) = (list(input, "ResourceId", ""), list(input, "Tag", ".Key"));
+    let ids = list(input, "ResourceId", "");
+    let keys = list(input, "Tag", ".Key");
     if ids.is_empty() {
         return Err(refusal(400, "MissingParameter", "The request must contain the parameter resourceIdSet"));
     }

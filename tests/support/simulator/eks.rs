@@ -58,8 +58,9 @@ pub fn parse(request: &Request<Bytes>) -> (String, Json) {
     match path[..] {
         ["tags", arn] => {
             let mut parts = arn.split('/').skip(1);
-            (input["clusterName"], input["nodegroupName"], input["resourceArn"]) =
-                (json!(parts.next()), json!(parts.next()), json!(arn));
+            input["clusterName"] = json!(parts.next());
+            input["nodegroupName"] = json!(parts.next());
+            input["resourceArn"] = json!(arn);
         }
         ["clusters", cluster, "updates", id] => (input["clusterName"], input["updateId"]) = (json!(cluster), json!(id)),
         ["clusters", cluster, "node-groups", name, ..] => {
@@ -304,8 +305,9 @@ fn config_changes(live: &Json, input: &Json) -> Answer {
     }
     if let Some(payload) = input.get("taints") {
         let list = |json: &Json| json.as_array().cloned().unwrap_or_default();
-        let (added, removed, mut taints) =
-            (list(&payload["addOrUpdateTaints"]), list(&payload["removeTaints"]), list(&live["taints"]));
+        let added = list(&payload["addOrUpdateTaints"]);
+        let removed = list(&payload["removeTaints"]);
+        let mut taints = list(&live["taints"]);
         let among = |list: &[Json], taint: &Json| {
             list.iter().any(|other| other["key"] == taint["key"] && other["effect"] == taint["effect"])
         };

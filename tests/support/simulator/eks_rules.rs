@@ -127,7 +127,8 @@ pub fn creation(world: &World, input: &Json) -> Result<(), Refusal> {
     ensure(name.len() <= 63, "nodeGroupName can't be longer than 63 characters!")?;
     ensure(matches("^[0-9A-Za-z][A-Za-z0-9_-]*$", name), "The nodegroup name parameter contains invalid characters")?;
     ensure(matches(r"^arn:aws:iam::\d{12}:role/.+$", text(input, "nodeRole")), "The provided nodeRole is invalid.")?;
-    let (subnets, types) = (texts(&input["subnets"]), texts(&input["instanceTypes"]));
+    let subnets = texts(&input["subnets"]);
+    let types = texts(&input["instanceTypes"]);
     ensure(!subnets.is_empty(), "Subnets are required")?;
     for subnet in &subnets {
         let Some((vpc, zone)) = world.subnets.get(*subnet) else {
@@ -164,7 +165,8 @@ pub fn creation(world: &World, input: &Json) -> Result<(), Refusal> {
 
 /// The template, AMI type, version and release that a group gets from a creation or version update.
 pub fn image(world: &World, group: &Json, request: &Json, cluster_version: &str) -> Result<Json, Refusal> {
-    let (mut image, mut types) = (json!({}), texts(&group["instanceTypes"]));
+    let mut image = json!({});
+    let mut types = texts(&group["instanceTypes"]);
     if let Some(named) = group.get("launchTemplate") {
         let both = request["launchTemplate"].get("id").is_some() && request["launchTemplate"].get("name").is_some();
         ensure(!both, "Either provide launch template ID or launch template name in the request.")?;
@@ -196,8 +198,9 @@ pub fn image(world: &World, group: &Json, request: &Json, cluster_version: &str)
                 silent,
                 "You cannot specify the field kubernetesVersion, releaseVersion or amiType when using custom AMIs.",
             )?;
-            (image["amiType"], image["releaseVersion"], image["version"]) =
-                (json!("CUSTOM"), id.clone(), json!(cluster_version));
+            image["amiType"] = json!("CUSTOM");
+            image["releaseVersion"] = id.clone();
+            image["version"] = json!(cluster_version);
             return Ok(image);
         }
     }

@@ -61,7 +61,8 @@ impl Simulator {
         let serving = simulator.clone();
         super::RUNTIME.spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
-                let (simulator, _) = (serving.clone(), stream.set_nodelay(true));
+                let simulator = serving.clone();
+                let _ = stream.set_nodelay(true);
                 let service =
                     service_fn(move |request| over_http(simulator.clone(), request.map(Body::new)).never_error());
                 tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
@@ -80,10 +81,12 @@ impl Simulator {
         let config = config.with_single_cert(vec![identity.cert.der().clone()], key).unwrap();
         let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
         let listener = super::RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let (url, inner) = (format!("https://{}", listener.local_addr().unwrap()), self.url.replace("http://", ""));
+        let url = format!("https://{}", listener.local_addr().unwrap());
+        let inner = self.url.replace("http://", "");
         super::RUNTIME.spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
-                let (accepting, inner) = (acceptor.accept(stream), inner.clone());
+                let accepting = acceptor.accept(stream);
+                let inner = inner.clone();
                 tokio::spawn(async move {
                     tokio::io::copy_bidirectional(
                         &mut accepting.await?,

@@ -44,7 +44,8 @@ impl World {
     }
 
     fn end_creation(&mut self, group: &mut Group) {
-        let (name, cluster) = (group.name().to_owned(), text(&group.description, "clusterName").to_owned());
+        let name = group.name().to_owned();
+        let cluster = text(&group.description, "clusterName").to_owned();
         let uuid = text(&group.description, "nodegroupArn").rsplit('/').next().unwrap().to_owned();
         group.scaling_group = Some(if self.is_harsh { format!("eks-{uuid}") } else { format!("eks-{name}-{uuid}") });
         let access = group.description["remoteAccess"].is_object().then_some("sg-0a11ce55");
@@ -130,8 +131,10 @@ impl World {
         let surplus: Vec<String> = group.instances.iter().skip(size).map(|instance| instance.id.clone()).collect();
         group.end_instances(|instance| surplus.contains(&instance.id), self.hook_time);
         while group.instances.len() < size {
-            let (index, description) = (group.instances.len(), &group.description);
-            let (types, subnets) = (texts(&description["instanceTypes"]), texts(&description["subnets"]));
+            let index = group.instances.len();
+            let description = &group.description;
+            let types = texts(&description["instanceTypes"]);
+            let subnets = texts(&description["subnets"]);
             let in_template =
                 || self.template_data(&description["launchTemplate"]).and_then(|data| data["instanceType"].as_str());
             let instance_type = types

@@ -10,7 +10,8 @@ use super::world::{Template, World};
 use super::{Refusal, refusal, text};
 
 pub fn create(world: &mut World, input: &Json) -> Result<Json, Refusal> {
-    let (name, token) = (text(input, "LaunchTemplateName"), text(input, "ClientToken"));
+    let name = text(input, "LaunchTemplateName");
+    let token = text(input, "ClientToken");
     if let Some(reply) = world.replies_by_token.get(token) {
         return Ok(reply.clone());
     }
@@ -46,7 +47,8 @@ fn as_described(input: &Json, prefix: &str) -> Json {
     let mut data = json!({});
     for (path, value) in input.as_object().unwrap() {
         let Some(path) = path.strip_prefix(prefix) else { continue };
-        let (mut place, mut steps) = (&mut data, path.split('.').peekable());
+        let mut place = &mut data;
+        let mut steps = path.split('.').peekable();
         while let Some(step) = steps.next() {
             let member = step[..1].to_lowercase() + &step[1..];
             let Some(index) =
@@ -99,7 +101,8 @@ pub fn delete(world: &mut World, input: &Json) -> Result<Json, Refusal> {
 }
 
 pub fn version(world: &World, input: &Json) -> Result<Json, Refusal> {
-    let (id, name) = (text(input, "LaunchTemplateId"), text(input, "LaunchTemplateName"));
+    let id = text(input, "LaunchTemplateId");
+    let name = text(input, "LaunchTemplateName");
     match world.template(id, name, text(input, "LaunchTemplateVersion.1")).ok_or_else(|| not_found(id, name))? {
         (template, Some(number)) => Ok(json!({
             "launchTemplateId": template.id,
