@@ -133,10 +133,7 @@ fn priorities_prefer_spot_survive_swaps_and_spare_similar_names() {
             .rev()
             .find(|(_, patterns)| matches(patterns, group.scaling_group().unwrap()))
             .map(|(priority, _)| *priority);
-        let expected = [("apps-spot-2", 30), (ON_DEMAND, 20)]
-            .into_iter()
-            .find(|(name, _)| *name == group.name())
-            .map_or(20, |(_, priority)| priority);
+        let expected = if group.name() == "apps-spot-2" { 30 } else { 20 };
         assert_eq!(priority, Some(expected), "{}", group.name());
     }
 }

@@ -20,7 +20,7 @@ fn both_halves_are_made_side_by_side_and_destroyed_spot_first() {
     let spot_types = r#"instance_types = ["c5.xlarge", "c6i.xlarge", "c4.xlarge"]"#;
     let apply = project
         .write(pair().spot(spot_types).on_demand(r#"instance_types = ["t3a.medium", "t3.medium"]"#))
-        .start(&["apply", "-json", "-auto-approve"]);
+        .start_apply();
     wait_until("both halves are being made", || aws.world().names().len() == 2);
     aws.world().frozen = false;
     Run::of(apply).succeeded();
@@ -148,7 +148,7 @@ fn an_apply_stops_before_it_disrupts_more_than_its_plan_said() {
 fn a_half_that_grows_during_the_other_halfs_work_is_not_shrunk_unannounced() {
     let (aws, project) = applied(pair().on_demand("max_size = 6"));
     aws.world().frozen = true;
-    let apply = project.write(pair().spot("max_size = 7")).start(&["apply", "-json", "-auto-approve"]);
+    let apply = project.write(pair().spot("max_size = 7")).start_apply();
     wait_until("the spot half is being updated", || aws.world().group(SPOT).status() == "UPDATING");
     aws.world().autoscale(ON_DEMAND, 6);
     aws.world().frozen = false;

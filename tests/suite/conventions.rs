@@ -85,13 +85,13 @@ fn drift_shows_in_its_argument_and_goes_when_it_is_undone() {
         (it["scalingConfig"]["maxSize"], it["taints"], it["tags"]["stray"]) = (json!(9), json!([]), json!("1"))
     });
     aws.world().autoscale(SPOT, 5);
-    project.run(&["apply", "-refresh-only", "-auto-approve"]).succeeded();
+    project.refresh().succeeded();
     let spot = &project.state()["spot"];
     assert_eq!((&spot["max_size"], &spot["taint"], &spot["tags"]), (&json!(9), &json!([]), &json!({"stray": "1"})));
     assert_eq!(spot["desired_size"], 2, "the live size is no drift");
 
     change_outside(&aws, SPOT, |it| *it = live);
-    project.run(&["apply", "-refresh-only", "-auto-approve"]).succeeded();
+    project.refresh().succeeded();
     assert_eq!(project.state(), written);
 }
 
@@ -181,7 +181,7 @@ fn what_a_plan_gives_as_known_is_what_aws_then_has() {
     ] {
         project.write(edit.undrained()).apply().succeeded();
         let as_planned = project.state();
-        project.run(&["apply", "-refresh-only", "-auto-approve"]).succeeded();
+        project.refresh().succeeded();
         assert_eq!(project.state(), as_planned);
     }
 }

@@ -199,7 +199,7 @@ fn a_timeout_leaves_an_update_running_and_the_next_apply_joins_it() {
     );
 
     aws.world().calls.clear();
-    let apply = project.write(edit.spot("max_size = 7")).start(&["apply", "-json", "-auto-approve"]);
+    let apply = project.write(edit.spot("max_size = 7")).start_apply();
     wait_until("the apply waits", || aws.world().inputs("eks:DescribeNodegroup").len() > 7);
     aws.world().frozen = false;
     Run::of(apply).succeeded();
@@ -259,7 +259,7 @@ fn a_lost_reply_makes_nothing_twice() {
 fn credentials_that_expire_in_a_wait_stop_the_run_with_its_groups_in_state() {
     let (aws, mut project) = setup();
     aws.world().frozen = true;
-    let apply = project.write(pair()).start(&["apply", "-json", "-auto-approve"]);
+    let apply = project.write(pair()).start_apply();
     wait_until("both halves are being made", || aws.world().names().len() == 2);
     aws.world().expired_keys.insert("simulated".into());
     Run::of(apply).failed().says(&["ExpiredTokenException", "Renew the credentials"]);
@@ -290,7 +290,7 @@ fn ctrl_c_keeps_what_was_being_made() {
     for cli in CLIS {
         let (aws, project) = setup_with(cli);
         aws.world().frozen = true;
-        let apply = project.write(pair()).start(&["apply", "-json", "-auto-approve"]);
+        let apply = project.write(pair()).start_apply();
         wait_until("both halves are being made", || aws.world().names().len() == 2);
         signal(&apply, "-INT");
         Run::of(apply).failed().says(&["Interrupted", "AWS carries on"]);
@@ -315,7 +315,7 @@ fn a_failed_destroy_keeps_what_is_left() {
 fn a_deleted_cluster_ends_a_run_clearly_and_empties_state() {
     let (aws, project) = applied(pair());
     aws.world().frozen = true;
-    let apply = project.write(pair().spot("max_size = 7")).start(&["apply", "-json", "-auto-approve"]);
+    let apply = project.write(pair().spot("max_size = 7")).start_apply();
     wait_until("the update has begun", || aws.world().group(SPOT).status() == "UPDATING");
     aws.world().clusters.clear();
     Run::of(apply).failed().says(&["apps-spot-1 is gone", "its cluster was deleted"]);

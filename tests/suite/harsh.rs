@@ -91,7 +91,7 @@ fn a_new_account_s_role_and_a_cluster_that_is_updating_are_waited_for() {
     let unassumed = "Amazon EKS Nodegroups was unable to assume the service-linked role in your account";
     aws.world().failing_creations.push((String::new(), World::issue("AccessDenied", unassumed)));
     aws.world().clusters.get_mut("shop").unwrap().is_updating = true;
-    let apply = project.write(pair()).start(&["apply", "-json", "-auto-approve"]);
+    let apply = project.write(pair()).start_apply();
     wait_until("the create has been refused a few times", || aws.world().inputs("eks:CreateNodegroup").len() > 3);
     aws.world().clusters.get_mut("shop").unwrap().is_updating = false;
     Run::of(apply).succeeded().quiet();
@@ -119,7 +119,7 @@ fn a_type_that_every_zone_offers_goes_first() {
     project.converge(pair().spot(r#"instance_types = ["c5.xlarge", "c4.xlarge", "c6i.xlarge"]"#));
     assert_eq!(aws.world().group(SPOT).description["instanceTypes"], json!(["c5.xlarge", "c4.xlarge", "c6i.xlarge"]));
     let planned = project.state()["spot"]["effective_instance_types"].clone();
-    project.run(&["apply", "-refresh-only", "-auto-approve"]).succeeded();
+    project.refresh().succeeded();
     assert_eq!(project.state()["spot"]["effective_instance_types"], planned);
 }
 
@@ -142,7 +142,7 @@ fn where_an_assumption_is_wrong_the_fallback_of_limits_md_happens() {
     aws.world().make_harsh();
     let base = pair().undrained().on_demand("launch_template { name = \"workers\"; version = 1 }");
     project.converge(&base);
-    project.run(&["apply", "-refresh-only", "-auto-approve"]).succeeded();
+    project.refresh().succeeded();
     let name = aws.world().group(SPOT).scaling_group().unwrap().to_owned();
     assert!(project.state()["autoscaler_priorities"].as_str().unwrap().contains(&format!("^{name}$")));
 
@@ -221,7 +221,7 @@ fn a_group_made_in_2020_and_a_template_with_no_type_read_back_without_a_change()
 fn an_endpoint_that_falls_silent_in_the_middle_of_an_apply_ends_it_with_its_groups_in_state() {
     let (aws, project) = setup();
     aws.world().frozen = true;
-    let apply = project.write(pair()).start(&["apply", "-json", "-auto-approve"]);
+    let apply = project.write(pair()).start_apply();
     wait_until("both halves are being made", || aws.world().names().len() == 2);
     aws.world().inject("eks:DescribeNodegroup", 10_000, Fault::LoseReply);
     Run::of(apply).failed().says(&["Check the region, the network"]);

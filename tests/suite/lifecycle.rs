@@ -5,6 +5,7 @@ use std::env;
 
 use serde_json::json;
 
+use crate::support::control_plane::ControlPlane;
 use crate::support::hcl::{ADDRESS, PairHcl, pair};
 use crate::support::project::Project;
 use crate::support::simulator::Simulator;
@@ -18,7 +19,7 @@ output "spot_nodes" { value = data.eksspot_nodes.spot.spot_count }"#;
 struct Site {
     project: Project,
     pair: PairHcl,
-    _keeps_running: Option<crate::support::control_plane::ControlPlane>,
+    _control_plane: Option<ControlPlane>,
 }
 
 impl Site {
@@ -29,11 +30,7 @@ impl Site {
                 aws.world().make_harsh();
             }
             let project = Project::mirrored(cli, plugin(), &aws.url);
-            return Site {
-                project,
-                pair: pair(),
-                _keeps_running: Some(crate::support::control_plane::ControlPlane::start(&aws)),
-            };
+            return Site { project, pair: pair(), _control_plane: Some(ControlPlane::start(&aws)) };
         }
         let setting = |name: &str| env::var(name).unwrap_or_else(|_| panic!("make testacc needs {name}"));
         let mut project = Project::mirrored(cli, plugin(), "");
@@ -45,7 +42,7 @@ impl Site {
             setting("EKSSPOT_TEST_CLUSTER"),
             setting("EKSSPOT_TEST_ROLE")
         );
-        Site { project, pair: pair().with(&place), _keeps_running: None }
+        Site { project, pair: pair().with(&place), _control_plane: None }
     }
 }
 
@@ -88,7 +85,7 @@ fn whole_life(cli: &'static str, is_harsh: bool) {
 
     let pair = pair.spot(OTHER_SPOT_TYPES);
     project.converge(&pair);
-    project.run(&["apply", "-refresh-only", "-auto-approve"]).succeeded();
+    project.refresh().succeeded();
     let swapped = project.state();
     assert_eq!(swapped["spot"]["node_group_name"], "eksspot-test-spot-2");
     assert_eq!(swapped["on_demand"]["arn"], state["on_demand"]["arn"]);

@@ -81,7 +81,7 @@ fn a_pair_is_created_read_and_destroyed() {
     assert_eq!((spot.capacity_type(), spot.taints()[0].key()), (Some(&CapacityTypes::Spot), Some("workload")));
     assert_eq!(names().len(), 2);
 
-    project.run(&["apply", "-refresh-only", "-auto-approve", "-json"]).succeeded();
+    project.refresh().succeeded();
     assert_eq!(project.state()["spot"]["arn"], spot.nodegroup_arn.unwrap());
     project.destroy().succeeded();
     assert_eq!(names(), [""; 0]);

@@ -49,14 +49,17 @@ fn a_profile_wins_over_the_environment_and_roles_are_assumed_from_it() {
     project.write(pair()).apply().succeeded().quiet();
     let asked = aws.world().inputs("sts:AssumeRole")[0].clone();
     assert_eq!(
-        [&asked["SourceIdentity"], &asked["TransitiveTagKeys.member.1"], &asked["DurationSeconds"]],
-        ["ci", "team", "3600"]
+        [
+            &asked["ExternalId"],
+            &asked["SourceIdentity"],
+            &asked["TransitiveTagKeys.member.1"],
+            &asked["DurationSeconds"]
+        ],
+        ["e-1", "ci", "team", "3600"]
     );
     for call in &aws.world().calls {
         assert_eq!(call.key, if call.action == "sts:AssumeRole" { "ops" } else { "assumed" }, "{}", call.action);
     }
-    let assumed = aws.world().inputs("sts:AssumeRole").remove(0);
-    assert_eq!((&assumed["ExternalId"], &assumed["DurationSeconds"]), (&"e-1".into(), &"3600".into()));
     project.provider("profile = \"missing\"").plan().failed().says(&["missing"]);
 }
 

@@ -94,7 +94,7 @@ fn a_release_that_is_not_pinned_draws_a_warning_after_90_days() {
 fn a_release_that_an_earlier_refresh_saw_is_not_rolled_to() {
     let (aws, project) = applied(pair());
     aws.world().release_days.push("20261215");
-    project.run(&["apply", "-refresh-only", "-auto-approve"]).succeeded();
+    project.refresh().succeeded();
     aws.world().release_days.push("20261222");
     project.provider("offline = true").converge(pair().spot(LATEST));
     assert_eq!(release(&aws, SPOT), "1.33.5-20261222");

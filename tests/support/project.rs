@@ -169,7 +169,17 @@ impl Project {
     }
 
     pub fn apply(&self) -> Run {
-        self.run(&["apply", "-json", "-auto-approve"])
+        Run::of(self.start_apply())
+    }
+
+    /// Leaves the apply running, so that a test can act in the middle of it. `Run::of` waits for its end.
+    pub fn start_apply(&self) -> Child {
+        self.start(&["apply", "-json", "-auto-approve"])
+    }
+
+    /// Saves in state what a refresh finds, and changes nothing in AWS.
+    pub fn refresh(&self) -> Run {
+        self.run(&["apply", "-json", "-refresh-only", "-auto-approve"])
     }
 
     pub fn apply_saved(&self) -> Run {

@@ -4,11 +4,14 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{assert_unmarked, deploy, draining, marks, roaming, running, three_nodes};
-use crate::support::control_plane::{budget, pod_spec};
+use super::{assert_unmarked, deploy, draining, marks, preferring, roaming, running, three_nodes};
+use crate::support::control_plane::{ControlPlane, budget, pod_spec};
 use crate::support::hcl::pair;
 use crate::support::process::wait_until;
 use crate::{ON_DEMAND, OTHER_SPOT_TYPES, SPOT, applied};
+
+/// The usual taint of the spot half, and a new one that ends the pods that do not tolerate it.
+const WITH_NO_EXECUTE: &str = r#"taint { key = "workload"; value = "spot"; effect = "NO_SCHEDULE" }; taint { key = "only"; effect = "NO_EXECUTE" }"#;
 
 #[test]
 fn a_lower_size_ends_exactly_the_nodes_that_it_has_emptied() {
@@ -47,8 +50,7 @@ fn a_new_no_execute_taint_first_moves_the_pods_that_it_would_end() {
     tolerant["tolerations"] = json!([{"key": "workload", "operator": "Exists"}, {"key": "only", "operator": "Exists"}]);
     deploy(&cluster, "tolerant", 2, tolerant);
     deploy(&cluster, "web", 4, roaming("100m"));
-    let taints = r#"taint { key = "workload"; value = "spot"; effect = "NO_SCHEDULE" }; taint { key = "only"; effect = "NO_EXECUTE" }"#;
-    project.converge(three_nodes().spot(taints)).says(&["evicts running pods"]);
+    project.converge(three_nodes().spot(WITH_NO_EXECUTE)).says(&["evicts running pods"]);
     std::thread::sleep(Duration::from_secs(2));
     assert_eq!((cluster.fewest_ready("web"), cluster.kubelets.restarts("web")), (3, 4));
     assert_eq!(cluster.kubelets.restarts("tolerant"), 0);
@@ -60,8 +62,7 @@ fn where_taint_edits_reach_no_running_node_and_degraded_groups_take_no_update_po
     let (aws, project, cluster) = running(three_nodes());
     aws.world().make_harsh();
     deploy(&cluster, "web", 4, roaming("100m"));
-    let taints = r#"taint { key = "workload"; value = "spot"; effect = "NO_SCHEDULE" }; taint { key = "only"; effect = "NO_EXECUTE" }"#;
-    project.converge(three_nodes().spot(taints));
+    project.converge(three_nodes().spot(WITH_NO_EXECUTE));
     deploy(&cluster, "back", 2, pod_spec("100m"));
     assert_eq!(cluster.fewest_ready("web"), 3);
 
@@ -83,7 +84,7 @@ fn a_removed_half_hands_its_pods_to_the_other_which_grows_for_them() {
 fn a_destroy_moves_the_pods_that_have_a_place_and_ends_all_the_same() {
     let other = draining(pair(), "").with("name = \"other\"").on_demand_only().named("other");
     let (aws, project) = applied(three_nodes().named("main") + &other);
-    let cluster = crate::support::control_plane::ControlPlane::start(&aws);
+    let cluster = ControlPlane::start(&aws);
     cluster.api.create(&budget("web", "web", json!({"maxUnavailable": 1})));
     cluster.api.create(&budget("stuck", "stuck", json!({"maxUnavailable": 0})));
     deploy(&cluster, "web", 6, roaming("100m"));
@@ -143,7 +144,7 @@ fn a_group_that_failed_with_nodes_in_one_zone_is_drained_before_it_is_deleted() 
     project.write(&edit).apply().failed().says(&["apps-spot-2 failed to start"]);
     let mut stray = pod_spec("100m");
     let on_failed = json!({"matchExpressions": [{"key": "eks.amazonaws.com/nodegroup", "operator": "In", "values": ["apps-spot-2"]}]});
-    stray["affinity"] = json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": on_failed}]}});
+    stray["affinity"] = preferring(on_failed);
     wait_until("its one node is Ready", || cluster.kubelets.ready_nodes() == 6);
     deploy(&cluster, "stray", 3, stray);
 

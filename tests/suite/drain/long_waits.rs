@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::{APPLY, SUCCESSOR, deploy, draining, marks, roaming, running, three_nodes};
+use super::{SUCCESSOR, deploy, draining, marks, roaming, running, three_nodes, two_pairs};
 use crate::support::control_plane::{ControlPlane, budget, pod_spec, workload};
 use crate::support::hcl::pair;
 use crate::support::process::wait_until;
@@ -26,10 +26,7 @@ fn a_destroy_goes_on_after_five_minutes_without_progress() {
 
 #[test]
 fn a_replacement_that_does_not_come_stops_the_drain_in_the_schedulers_or_the_controllers_words() {
-    let both = |edit: &str| {
-        let one = three_nodes().spot_only().spot(edit);
-        one.named("main") + &one.with("name = \"other\"").named("other")
-    };
+    let both = |edit: &str| two_pairs(three_nodes().spot_only().spot(edit));
     let (aws, project) = applied(both(""));
     let cluster = ControlPlane::start(&aws);
     cluster.api.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "data"}}));
@@ -69,7 +66,7 @@ fn a_replacement_that_does_not_come_stops_the_drain_in_the_schedulers_or_the_con
 #[test]
 fn emptied_nodes_are_kept_for_a_minute_unless_the_delay_is_set() {
     let (aws, project, cluster) = running(pair());
-    let apply = project.write(pair().spot(OTHER_SPOT_TYPES)).start(APPLY);
+    let apply = project.write(pair().spot(OTHER_SPOT_TYPES)).start_apply();
     let mut last_seen_open = Instant::now();
     wait_until("the old nodes are closed", || {
         let now = Instant::now();

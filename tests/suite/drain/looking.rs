@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{TWO_VCPUS, deploy, draining, loaded, running, three_nodes};
+use super::{TWO_VCPUS, deploy, draining, loaded, running, three_nodes, two_pairs};
 use crate::support::control_plane::{budget, pod_spec, workload};
 use crate::support::hcl::pair;
 use crate::{OTHER_SPOT_TYPES, SPOT, applied};
@@ -74,8 +74,7 @@ fn a_pod_that_would_be_lost_or_cannot_be_evicted_is_refused() {
 
 #[test]
 fn only_a_plan_that_moves_pods_asks_the_cluster_and_says_once_if_it_cannot() {
-    let both =
-        |edit: &str| pair().spot(edit).named("main") + &pair().spot(edit).with("name = \"other\"").named("other");
+    let both = |edit: &str| two_pairs(pair().spot(edit));
     let (aws, project) = applied(both(""));
     project.converge(both("max_size = 9")).quiet();
     let plan = project.write(both(OTHER_SPOT_TYPES)).plan().succeeded();

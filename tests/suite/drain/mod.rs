@@ -15,7 +15,6 @@ use crate::support::hcl::{PairHcl, pair};
 use crate::support::project::Project;
 use crate::support::simulator::Simulator;
 
-const APPLY: &[&str] = &["apply", "-json", "-auto-approve"];
 const SUCCESSOR: &str = "apps-spot-2";
 const TWO_VCPUS: &str = r#"instance_types = ["m5.large", "m5a.large", "m6i.large"]"#;
 
@@ -27,6 +26,12 @@ fn three_nodes() -> PairHcl {
     draining(pair().spot("desired_size = 3"), "")
 }
 
+/// Two pairs that are alike but for their names, `apps` and `other`.
+fn two_pairs(pair: PairHcl) -> String {
+    pair.named("main") + &pair.with("name = \"other\"").named("other")
+}
+
+/// Applies the pair, and starts a control plane with its instances as nodes.
 fn running(pair: PairHcl) -> (Simulator, Project, ControlPlane) {
     let (aws, project) = applied(pair);
     let cluster = ControlPlane::start(&aws);
@@ -51,12 +56,17 @@ fn set_budget(cluster: &ControlPlane, min_available: u32) {
     cluster.api.call("PATCH", path, json!({"spec": {"minAvailable": min_available}}));
 }
 
-/// For a pod that may run on either half, and starts on spot.
+/// A node affinity with which the scheduler favours the nodes that match `term`.
+fn preferring(term: Json) -> Json {
+    json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": term}]}})
+}
+
+/// The spec of a pod that may run on either half, and starts on spot.
 fn roaming(cpu: &str) -> Json {
     let mut spec = pod_spec(cpu);
     let on_spot = json!({"matchExpressions": [{"key": "workload", "operator": "Exists"}]});
     spec["nodeSelector"] = Json::Null;
-    spec["affinity"] = json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": on_spot}]}});
+    spec["affinity"] = preferring(on_spot);
     spec
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::{APPLY, SUCCESSOR, assert_unmarked, deploy, draining, loaded, marks, running, set_budget, three_nodes};
+use super::{SUCCESSOR, assert_unmarked, deploy, draining, loaded, marks, running, set_budget, three_nodes};
 use crate::support::control_plane::{budget, pod_spec, workload};
 use crate::support::process::wait_until;
 use crate::support::project::{Run, signal};
@@ -74,7 +74,7 @@ fn a_replacement_that_admission_refuses_stops_the_drain_and_a_retry_takes_down_n
 #[test]
 fn a_second_budget_that_appears_during_the_drain_fails_it_at_once() {
     let (_aws, project, cluster) = loaded(6);
-    let apply = project.write(draining(three_nodes(), "force = true").spot(OTHER_SPOT_TYPES)).start(APPLY);
+    let apply = project.write(draining(three_nodes(), "force = true").spot(OTHER_SPOT_TYPES)).start_apply();
     wait_until("the drain is under way", || marks(&cluster, SPOT) == [(true, true); 3]);
     cluster.api.create(&budget("second", "web", json!({"maxUnavailable": 1})));
     Run::of(apply).failed().says(&["refuses to evict pod default/web-", "more than one PodDisruptionBudget"]);
@@ -85,7 +85,7 @@ fn a_second_budget_that_appears_during_the_drain_fails_it_at_once() {
 fn nothing_is_evicted_once_the_successors_nodes_are_reclaimed() {
     let (aws, project, cluster) = loaded(6);
     let edit = three_nodes().spot(OTHER_SPOT_TYPES);
-    let apply = project.write(draining(edit.clone(), "force = true; timeout = \"15s\"")).start(APPLY);
+    let apply = project.write(draining(edit.clone(), "force = true; timeout = \"15s\"")).start_apply();
     wait_until("the drain is under way", || marks(&cluster, SPOT) == [(true, true); 3]);
     aws.world().spot_shortage = true;
     aws.world().autoscale(SUCCESSOR, 0);
@@ -108,7 +108,7 @@ fn ctrl_c_reopens_the_old_nodes_and_the_next_apply_carries_on() {
     let (aws, project, cluster) = loaded(5);
     cluster.kubelets.state().pod_start = Duration::from_secs(3);
     let edit = three_nodes().spot(OTHER_SPOT_TYPES);
-    let apply = project.write(&edit).start(APPLY);
+    let apply = project.write(&edit).start_apply();
     wait_until("a pod has been evicted", || cluster.kubelets.restarts("web") > 0);
     signal(&apply, "-INT");
     Run::of(apply).failed().says(&["Interrupted"]);
@@ -140,7 +140,7 @@ fn pods_that_keep_coming_back_to_the_old_nodes_stop_the_drain() {
         cluster.kubelets.ready("web").now == 2
     });
     cluster.await_ready("web", 2);
-    let apply = project.write(three_nodes().spot(OTHER_SPOT_TYPES)).start(APPLY);
+    let apply = project.write(three_nodes().spot(OTHER_SPOT_TYPES)).start_apply();
     let apply = std::thread::spawn(|| Run::of(apply));
     wait_until("the apply ends", || {
         bind_to_old_node();

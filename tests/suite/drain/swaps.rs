@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use serde_json::{Value as Json, json};
 
 use super::{
-    APPLY, SUCCESSOR, TWO_VCPUS, assert_unmarked, deploy, draining, loaded, marks, nodes, running, set_budget,
-    three_nodes,
+    SUCCESSOR, TWO_VCPUS, assert_unmarked, deploy, draining, loaded, marks, nodes, preferring, running, set_budget,
+    three_nodes, two_pairs,
 };
 use crate::support::control_plane::{ControlPlane, budget, pod_spec, workload};
 use crate::support::hcl::pair;
@@ -22,7 +22,7 @@ fn a_swap_has_one_replica_down_at_most_where_a_plain_delete_has_all() {
     let node = aws.world().group(SPOT).instances[0].node_name();
     let mut together = pod_spec("100m");
     let on_node = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]});
-    together["affinity"] = json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": on_node}]}});
+    together["affinity"] = preferring(on_node);
     deploy(&cluster, "unbudgeted", 3, together);
     deploy(&cluster, "single", 1, pod_spec("10m"));
     cluster.api.create(&workload("StatefulSet", "stateful", Some(3), pod_spec("10m")));
@@ -53,10 +53,7 @@ fn a_swap_has_one_replica_down_at_most_where_a_plain_delete_has_all() {
 
 #[test]
 fn two_pairs_that_swap_at_once_take_turns_with_a_workload() {
-    let both = |types: &str| {
-        let one = draining(pair(), "").spot(types);
-        one.named("main") + &one.with("name = \"other\"").named("other")
-    };
+    let both = |types: &str| two_pairs(draining(pair(), "").spot(types));
     let (aws, project) = applied(both(""));
     let cluster = ControlPlane::start(&aws);
     for app in ["one", "two", "three"] {
@@ -167,7 +164,7 @@ fn nodes_are_shielded_as_they_come_and_leave_load_balancers_before_they_end() {
     aws.world().stay_creating = true;
     let apply = project
         .write(pair().spot("desired_size = 3").spot(OTHER_SPOT_TYPES).with("drain { load_balancer_delay = \"4s\" }"))
-        .start(APPLY);
+        .start_apply();
     wait_until("both groups are shielded", || {
         [SPOT, SUCCESSOR].map(|it| marks(&cluster, it)) == [[(false, true); 3]; 2]
     });
@@ -194,7 +191,7 @@ fn nodes_are_shielded_as_they_come_and_leave_load_balancers_before_they_end() {
 #[test]
 fn a_token_that_stops_working_is_signed_again_and_missing_rights_stop_a_swap_early() {
     let (aws, project, cluster) = loaded(6);
-    let apply = project.write(draining(three_nodes(), "force = true").spot(OTHER_SPOT_TYPES)).start(APPLY);
+    let apply = project.write(draining(three_nodes(), "force = true").spot(OTHER_SPOT_TYPES)).start_apply();
     wait_until("the drain is under way", || marks(&cluster, SPOT) == [(true, true); 3]);
     // A token's time stamp counts seconds, so the next one must be signed in a later one.
     std::thread::sleep(Duration::from_secs(1));
@@ -224,7 +221,7 @@ fn kubelets_that_keep_reporting_room_do_not_draw_back_pods_that_tolerate_a_cordo
     clingy["tolerations"] = json!([{"operator": "Exists"}]);
     let on_old =
         json!({"matchExpressions": [{"key": "eks.amazonaws.com/nodegroup", "operator": "In", "values": [SPOT]}]});
-    clingy["affinity"] = json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": on_old}]}});
+    clingy["affinity"] = preferring(on_old);
     deploy(&cluster, "clingy", 6, clingy);
     cluster.kubelets.state().pod_start = Duration::from_secs(4);
     project.converge(three_nodes().spot(OTHER_SPOT_TYPES));

@@ -102,6 +102,14 @@ async fn stop_at_every_call_from(start: &Site, stored: &Cli, is_create: bool, to
     assert!(imports == usize::from(is_create) || (is_harsh && is_create), "{imports}");
 }
 
+/// Which of two rival runs succeeded. Exactly one must have.
+#[track_caller]
+fn only_winner(ended: &[Ended; 2], seed: u64) -> usize {
+    let done: Vec<usize> = (0..2).filter(|run| ended[*run] == Ended::Done).collect();
+    let [winner] = done[..] else { panic!("seed {seed}: {ended:?}") };
+    winner
+}
+
 fn swapped() -> Json {
     edited(|pair| (pair["subnet_ids"], pair["tags"]) = (json!(["subnet-0a", "subnet-0c"]), json!({"owner": "web"})))
 }
@@ -219,8 +227,7 @@ async fn of_two_creates_at_once_one_is_refused_and_harms_nothing() {
             second.run(&site, Some(&configs[1])).await
         };
         let ended: [Ended; 2] = tokio::join!(first.run(&site, Some(&configs[0])), late).into();
-        let done: Vec<usize> = (0..2).filter(|run| ended[*run] == Ended::Done).collect();
-        let [winner] = done[..] else { panic!("seed {seed}: {ended:?}") };
+        let winner = only_winner(&ended, seed);
         winners[winner] += 1;
         clis[1 - winner].converge(&site, None).await;
         clis[winner].assert_settled(&site, Some(&configs[winner]), &format!("seed {seed}")).await;
@@ -259,8 +266,7 @@ async fn finishing_a_killed_create_can_itself_be_stopped_or_raced() {
         site.delay_calls(seed);
         let [first, second] = &mut clis;
         let ended: [Ended; 2] = tokio::join!(first.run(&site, Some(&config)), second.run(&site, Some(&config))).into();
-        let done: Vec<usize> = (0..2).filter(|run| ended[*run] == Ended::Done).collect();
-        let [winner] = done[..] else { panic!("seed {seed}: {ended:?}") };
+        let winner = only_winner(&ended, seed);
         clis[1 - winner].converge(&site, None).await;
         clis[winner].assert_settled(&site, Some(&config), &format!("seed {seed}")).await;
     }

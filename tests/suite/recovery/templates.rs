@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::cli::{Cli, Ended};
 use super::site::{Stop, When};
-use super::{base, edited, site_with, stop_at_every_call, without};
+use super::{base, edited, only_winner, site_with, stop_at_every_call, without};
 
 fn with_script(script: &str) -> Json {
     edited(|pair| pair["node"] = json!([{"setup_script": script}]))
@@ -50,8 +50,7 @@ async fn of_two_creates_at_once_the_one_that_is_refused_leaves_none_and_takes_no
         let [first, second] = &mut clis;
         let ended: [Ended; 2] =
             tokio::join!(first.run(&site, Some(&configs[0])), second.run(&site, Some(&configs[1]))).into();
-        let done: Vec<usize> = (0..2).filter(|run| ended[*run] == Ended::Done).collect();
-        let [winner] = done[..] else { panic!("seed {seed}: {ended:?}") };
+        let winner = only_winner(&ended, seed);
         clis[winner].assert_settled(&site, Some(&configs[winner]), &format!("seed {seed}")).await;
     }
 }
