@@ -67,6 +67,9 @@ fn each_layer_uses_only_those_below_it() {
     let reference = Regex::new(r"\bcrate::(\w+)").unwrap();
     for (name, code) in modules() {
         let layer = name.split("::").next().unwrap();
+        // These files belong to no layer. Any other module that the table lacked would go unchecked.
+        let is_exempt = ["connector", "lib", "main", "panics"].contains(&layer);
+        assert!(is_exempt || layers.contains_key(layer), "add {layer} to the layers");
         for used in reference.captures_iter(&code).map(|found| found[1].to_owned()).filter(|used| used != layer) {
             assert!(layers.get(layer).is_none_or(|below| below.contains(&used.as_str())), "{name} uses {used}");
         }
@@ -103,6 +106,7 @@ fn no_files_import_each_other_in_a_circle() {
     let mut left: BTreeMap<String, BTreeSet<String>> = modules.iter().map(imports_of).collect();
     // The generated protocol types are declared in the plugin's own mod.rs.
     left.values_mut().for_each(|used| _ = used.remove("plugin"));
+    // Patterns that had stopped matching the imports would find no circle either.
     assert!(left["rules::judge"].contains("rules::registry") && left["rules"].contains("rules::judge"));
     while let Some(leaf) = left.iter().find(|(_, used)| used.is_empty()).map(|(name, _)| name.clone()) {
         left.remove(&leaf);

@@ -161,7 +161,7 @@ fn an_edit_of_desired_size_is_not_repeated_after_a_later_step_fails() {
     let (aws, project) = applied(pair());
     aws.world().denied.insert("eks:UpdateNodegroupVersion".into());
     let edit = pair().undrained().spot("desired_size = 1; release_version = \"1.33.9-20270101\"");
-    project.write(&edit).apply().failed();
+    project.write(&edit).apply().failed().says(&["Allow eks:UpdateNodegroupVersion"]);
     assert_eq!(aws.world().group(SPOT).size(), 1);
     aws.world().autoscale(SPOT, 5);
     aws.world().denied.clear();

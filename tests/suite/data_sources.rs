@@ -18,7 +18,11 @@ fn choose(project: &Project, arguments: &str) -> (Run, Json) {
 fn types_are_chosen_offline_and_spread_over_generations() {
     let (aws, mut project) = setup();
     project.drop_credentials();
-    let names = |arguments| choose(&project, arguments).1["names"].clone();
+    let names = |arguments| {
+        let (run, found) = choose(&project, arguments);
+        run.succeeded();
+        found["names"].clone()
+    };
     assert_eq!(
         names("like = \"m5.large\"; limit = 5"),
         json!(["m5.large", "m6a.large", "m7a.large", "m5a.large", "m6i.large"])
@@ -34,7 +38,7 @@ fn types_are_chosen_offline_and_spread_over_generations() {
     assert_eq!(names("vcpus = 4; memory_gib = 16; gpus = 1; limit = 2"), json!(["g5.xlarge", "g6.xlarge"]));
 
     let (run, found) = choose(&project, "like = \"t3.medium\"; exclude = [\"t2\", \"t3a\"]");
-    run.says(&["Few instance types match"]);
+    run.succeeded().says(&["Few instance types match"]);
     assert_eq!(
         found["types"]["t3.medium"]["allocatable"],
         json!({"cpu_millicores": 1930, "memory_mib": 3246, "max_pods": 17})

@@ -134,7 +134,7 @@ fn a_failed_successor_leaves_both_halves_serving() {
 fn an_undrained_revert_keeps_the_successor_until_the_old_group_has_regrown() {
     let (aws, project) = applied(pair());
     aws.world().denied.insert("eks:DeleteNodegroup".into());
-    project.write(pair().undrained().spot(OTHER_SPOT_TYPES)).apply().failed();
+    project.write(pair().undrained().spot(OTHER_SPOT_TYPES)).apply().failed().says(&["eks:DeleteNodegroup"]);
     aws.world().denied.clear();
     aws.world().autoscale(SPOT, 0);
     aws.world().spot_shortage = true;
@@ -309,6 +309,7 @@ fn a_failed_destroy_keeps_what_is_left() {
     project.destroy().failed().says(&["Ec2SecurityGroupDeletionFailure", "network interface"]);
     assert_eq!(project.state()["spot"]["status"], "DELETE_FAILED");
     project.destroy().succeeded();
+    assert_eq!(aws.world().names(), [""; 0]);
 }
 
 #[test]

@@ -85,7 +85,8 @@ fn the_rules_argument_changes_levels() {
     project
         .write(pair().on_demand("min_size = 1").with(r#"rules = { on_demand_too_small = "error" }"#))
         .validate()
-        .failed();
+        .failed()
+        .says(&["[on_demand_too_small]"]);
     project
         .write(pair().with(r#"rules = { spot_taints_missing = "off" }"#))
         .validate()

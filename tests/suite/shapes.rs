@@ -173,5 +173,8 @@ fn a_release_must_have_the_form_of_its_image() {
         let plan =
             project.write(pair().with(&format!("ami_type = \"{ami_type}\"; release_version = \"{release}\""))).plan();
         assert_eq!(plan.codes(), Vec::from_iter((!is_sound).then_some("version_mismatch")), "{release}");
+        if is_sound {
+            plan.succeeded();
+        }
     }
 }

@@ -139,7 +139,11 @@ fn a_template_that_the_nodes_run_on_already_does_not_block_their_plans() {
     let (aws, project) = applied(&edit);
     aws.world().templates[0].versions.fill(json!({"creditSpecification": {"cpuCredits": "unlimited"}}));
     project.converge(edit.clone().spot("max_size = 7")).says(&["[unsound_template]"]);
-    project.write(edit.spot(r#"launch_template { name = "workers"; version = 2 }"#)).plan().failed();
+    project
+        .write(edit.spot(r#"launch_template { name = "workers"; version = 2 }"#))
+        .plan()
+        .failed()
+        .says(&["[unsound_template]"]);
 }
 
 #[test]

@@ -166,12 +166,15 @@ fn rival_drains_that_are_killed_at_random_keep_the_promise_and_end() {
 
 #[test]
 fn a_refused_replacement_stops_a_drain_within_two_minutes_and_retries_take_down_no_more() {
+    let mut tried = 0;
     for seed in 0..100 {
         let rng = &mut Rng::with_seed(seed);
         let mut model = random_cluster(rng, &["old"]);
+        // Now and then the workload wants a zone that has no node, so it has no pod to replace.
         if model.app(0).replicas == 0 {
             continue;
         }
+        tried += 1;
         model.app(0).is_refused = true;
         let mut evictions = Vec::new();
         for _ in 0..3 {
@@ -190,6 +193,7 @@ fn a_refused_replacement_stops_a_drain_within_two_minutes_and_retries_take_down_
         }
         assert_eq!((&model.harm, &evictions), (&vec![], &vec![evictions[0]; 3]), "seed {seed}");
     }
+    assert!(tried > 80, "{tried}");
 }
 
 #[test]

@@ -225,7 +225,9 @@ fn no_attribute_notice_or_log_holds_a_script_or_settings() {
         project
             .file("setup", format!("echo {SECRET} {round}"))
             .file("settings", format!("instance: {{environment: {{default: {{A: {SECRET}}}}}}}"));
-        assert!(!project.converge(spot(BOTH_FILES)).text.contains(SECRET));
+        let log = project.converge(spot(BOTH_FILES)).text;
+        assert!(log.contains("[INFO]"), "nothing was logged");
+        assert!(!log.contains(SECRET));
     }
     let mut state = project.state();
     assert!(state["spot"]["node"].take().to_string().contains(SECRET) && !state.to_string().contains(SECRET));

@@ -58,6 +58,7 @@ async fn of_two_creates_at_once_the_one_that_is_refused_leaves_none_and_takes_no
 #[tokio::test(start_paused = true)]
 async fn a_create_that_is_stopped_and_then_destroyed() {
     let (start, _) = site_with(None).await;
+    let mut imports = 0;
     for kill in [false, true] {
         for call in 0.. {
             let site = start.fork();
@@ -74,10 +75,12 @@ async fn a_create_that_is_stopped_and_then_destroyed() {
                 if !site.aws.world().names().contains(&crate::SPOT.to_owned()) {
                     continue;
                 }
+                imports += 1;
                 cli.import(&site, "shop:apps").await;
             }
             cli.converge(&site, None).await;
             cli.assert_settled(&site, None, &format!("after {stop:?}")).await;
         }
     }
+    assert!(imports > 0, "every kill was skipped");
 }
