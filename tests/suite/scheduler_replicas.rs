@@ -1,6 +1,7 @@
 //! The real kube-scheduler judges whether replicas fit, and the real Eviction API what budgets allow.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use fastrand::Rng;
 use serde_json::{Value as Json, json};
@@ -143,6 +144,8 @@ let name = format!("{app}-{position}");
 #[test]
 fn the_eviction_api_refuses_exactly_when_a_budget_is_an_error() {
     let (cluster, groups) = cluster();
+    // Each of the 60 rounds waits for its pods, and how long they take to start does not matter here.
+    cluster.kubelets.state().pod_start = Duration::from_millis(50);
     let settings = [json!(0), json!(1), json!(2), json!(3), json!("0%"), json!("34%"), json!("50%"), json!("100%")];
     let mut blocked = 0;
     for seed in 0..60 {

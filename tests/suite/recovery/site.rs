@@ -83,6 +83,7 @@ impl State {
         };
         let mut gone = self.cluster.machines.clone();
         for group in world.groups.values().filter(|group| is_ours(group.name())) {
+            let is_tainted = group.description["taints"].to_string().contains("retiring");
             for instance in group.instances.iter().filter(|instance| instance.joins) {
                 let id = instance.id.clone();
                 let zone = instance.zone.clone();
@@ -90,7 +91,6 @@ impl State {
                 gone.remove(&name);
                 self.rolls.entry(name.clone()).or_insert_with(|| rolls(group.name()));
                 let new = Machine { id, zone, group: group.name().into(), ready_at: now, ..Machine::default() };
-                let is_tainted = group.description["taints"].to_string().contains("retiring");
                 self.cluster.machines.entry(name).or_insert(new).is_tainted = is_tainted;
             }
         }
