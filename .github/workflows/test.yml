@@ -15,6 +15,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
-      - uses: Swatinem/rust-cache@v2
+      # The key of the cache holds the version of the compiler, so the update comes first.
       - run: rustup update stable
+      - uses: Swatinem/rust-cache@v2
       - run: .ci/run

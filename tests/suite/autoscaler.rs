@@ -13,7 +13,7 @@ const TEMPLATE: &str = "k8s.io/cluster-autoscaler/node-template/";
 fn template_tags(aws: &Simulator, group: &str) -> serde_json::Value {
     let tags = aws.world().group(group).scaling_tags.clone();
     let ours = tags.iter().filter_map(|(key, (value, _))| Some((key.strip_prefix(TEMPLATE)?, value.as_str())));
-    // shapes.rs has the tests of these.
+    // The tags for CPU, memory and pods are left out here, because shapes.rs tests them.
     ours.filter(|(key, _)| !["resources/cpu", "resources/memory", "resources/pods"].contains(key)).collect()
 }
 

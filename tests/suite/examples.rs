@@ -129,7 +129,7 @@ fn findings_become_one_annotation_each_on_their_line() {
     assert!(ours[0].contains("%0A%0A  min_size = 2"));
 }
 
-/// Leaves out the actions that EKS checks on the caller's behalf, which no call of ours shows.
+/// The actions of an example policy, less those that EKS checks on the caller's behalf, which no call of ours shows.
 pub fn policy(name: &str) -> BTreeSet<String> {
     let policy: Json = serde_json::from_str(&example(&format!("iam/{name}.json"))).unwrap();
     let statements = policy["Statement"]

@@ -12,7 +12,7 @@ fn asking(cpu: &str) -> Json {
     json!({"containers": [{"name": "main", "resources": {"requests": {"cpu": cpu}}}]})
 }
 
-/// As an `aws_eks_node_group` has it.
+/// A group with the attributes of an `aws_eks_node_group`.
 fn group(name: &str, max_size: u32) -> Json {
     json!({"cluster_name": "shop", "node_group_name": name, "instance_types": ["m5.large"], "subnet_ids": ["a", "b"], "scaling_config": [{"min_size": 0, "max_size": max_size}]})
 }

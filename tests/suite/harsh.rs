@@ -54,7 +54,7 @@ fn an_endpoint_that_hangs_or_is_gone_ends_a_plan_whatever_max_retries_says() {
 }
 
 #[test]
-fn every_code_in_eks_s_model_has_advice() {
+fn every_health_and_error_code_in_the_sdk_has_advice() {
     for code in NodegroupIssueCode::values().iter().chain(ErrorCode::values()) {
         assert!(cause_of(&Issue { code: code.to_string(), ..Issue::default() }, &Group::default()).is_some(), "{code}");
     }
@@ -86,7 +86,7 @@ fn a_failure_gets_the_advice_for_its_message_and_for_the_halfs_settings() {
 }
 
 #[test]
-fn a_new_account_s_role_and_a_cluster_that_is_updating_are_waited_for() {
+fn a_new_accounts_role_and_a_cluster_that_is_updating_are_waited_for() {
     let (aws, project) = setup();
     let unassumed = "Amazon EKS Nodegroups was unable to assume the service-linked role in your account";
     aws.world().failing_creations.push((String::new(), World::issue("AccessDenied", unassumed)));
@@ -136,8 +136,10 @@ fn windows_takes_the_newest_image_and_an_edit_at_zero_names_the_autoscalers_cach
         .says(&["spot half", "--node-info-cache-expire-time"]);
 }
 
+/// docs/guides/limits.md lists the assumptions, and what happens where each is wrong.
 #[test]
-fn where_an_assumption_is_wrong_the_fallback_of_limits_md_happens() {
+/// docs/guides/limits.md lists the assumptions, and what happens where each is wrong.
+fn a_wrong_assumption_about_names_rolls_or_degraded_groups_has_its_documented_fallback() {
     let (aws, project) = setup();
     aws.world().make_harsh();
     let base = pair().undrained().on_demand("launch_template { name = \"workers\"; version = 1 }");
@@ -154,7 +156,7 @@ fn where_an_assumption_is_wrong_the_fallback_of_limits_md_happens() {
 }
 
 #[test]
-fn so_does_that_of_each_assumption_about_a_create_or_about_two_pairs() {
+fn a_wrong_assumption_about_a_create_or_about_two_pairs_has_its_documented_fallback() {
     let (aws, project) = setup();
     aws.world().make_harsh();
     let unspread = refusal(400, "InvalidParameterException", "The request is not valid");
@@ -176,7 +178,7 @@ fn so_does_that_of_each_assumption_about_a_create_or_about_two_pairs() {
     aws.world().operation_time = Duration::from_millis(500);
     aws.world().calls.clear();
     project.write(lenient.clone().spot("max_size = 7")).apply().succeeded();
-    assert!(aws.world().inputs("eks:UpdateNodegroupConfig").len() > 3, "the updates met");
+    assert!(aws.world().inputs("eks:UpdateNodegroupConfig").len() > 3, "no update had to be retried");
 
     let cluster = ControlPlane::start(&aws);
     aws.world().denied.insert("autoscaling:TerminateInstanceInAutoScalingGroup".into());

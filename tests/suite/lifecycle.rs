@@ -1,5 +1,5 @@
 //! A pair's whole life through both CLIs. These tests look only at what a user sees, so that
-//! `make testacc` can run them on a real account.
+//! `make testacc` can run them on a real account. There, no simulator is used, harsh or not.
 
 use std::env;
 

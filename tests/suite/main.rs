@@ -55,6 +55,7 @@ fn by_hand(project: &Project, arguments: &[&str]) -> Run {
     Run::of(support::process::spawn(&mut project.command_of(plugin(), arguments)))
 }
 
+/// A fresh simulator, and an empty project whose CLI talks to it.
 fn setup_with(cli: &'static str) -> (Simulator, Project) {
     let aws = Simulator::start();
     let project = Project::new(cli, plugin(), &aws.url);
@@ -65,7 +66,7 @@ fn setup() -> (Simulator, Project) {
     setup_with("terraform")
 }
 
-/// With `pair` applied, and the calls that it took forgotten.
+/// Like `setup`, with `pair` applied and the record of its calls cleared.
 fn applied(pair: impl std::fmt::Display) -> (Simulator, Project) {
     let (aws, project) = setup();
     project.write(pair).apply().succeeded();

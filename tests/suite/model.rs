@@ -28,7 +28,7 @@ pub struct App {
     pub is_stateful: bool,
     pub tolerates_cordons: bool,
     pub one_per_node: bool,
-    /// Of its volumes.
+    /// The zone of its volumes, if it has any.
     pub zone: Option<String>,
     /// Admission refuses its new pods.
     pub is_refused: bool,
@@ -66,7 +66,7 @@ struct Workload {
 pub struct Model {
     pub now: Duration,
     pub machines: BTreeMap<String, Machine>,
-    /// Every broken promise, in words.
+    /// Each time that too many replicas were down or a node ended with pods on it, in words.
     pub harm: Vec<String>,
     pub evictions: usize,
     workloads: Vec<Workload>,

@@ -1,4 +1,4 @@
-//! One life against moto, a simulator that we did not write.
+//! A pair's life against moto, a simulator that we did not write and that cannot share our mistakes.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -13,7 +13,7 @@ use crate::support::hcl::{ROLE, pair};
 use crate::support::process::start_moto;
 use crate::support::project::Project;
 
-/// By hand, since each EC2 operation that is linked slows the build.
+/// Calls EC2 without the SDK, since each of its operations that is linked slows the build.
 fn ec2(url: &str, action: &str, query: &str) -> String {
     let mut stream = TcpStream::connect(url.trim_start_matches("http://")).unwrap();
     let authorization = "Authorization: AWS4-HMAC-SHA256 Credential=moto/20260101/us-east-1/ec2/aws4_request";

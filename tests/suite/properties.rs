@@ -196,7 +196,7 @@ fn random_facts(rng: &mut Rng) -> Facts {
     }
 }
 
-/// Through MessagePack, as the CLI sends it, with the value at `unknown` left until apply.
+/// Decodes a pair from MessagePack, as the CLI sends it. `unknown` points at a part of `pair` that is left until apply.
 fn decode(pair: &Json, unknown: Option<&Json>) -> Pair {
     fn pack(json: &Json, unknown: Option<&Json>) -> rmpv::Value {
         match json {
@@ -213,6 +213,7 @@ fn decode(pair: &Json, unknown: Option<&Json>) -> Pair {
     rmp_serde::from_slice(&rmp_serde::to_vec(&pack(pair, unknown)).unwrap()).unwrap()
 }
 
+/// Every value inside `json`, at any depth.
 fn parts(json: &Json) -> Vec<&Json> {
     let children: Vec<&Json> = json
         .as_array()

@@ -42,6 +42,7 @@ fn a_new_address_without_moved_is_named_at_plan_and_ends_with_a_pair() {
         project.write(&renamed).plan().succeeded().says(&["both destroyed and created", "moved {"]);
         let run = project.run(&["apply", "-json", "-auto-approve", parallelism]);
         assert_eq!(aws.world().names(), [ON_DEMAND, SPOT], "{}", run.digest());
+        // The CLI runs the destroy and the create in either order. If the create is first, the apply is refused.
         if run.code != Some(0) {
             run.says(&["kept under its old address"]);
             project.converge(format!("{renamed}moved {{\nfrom = {ADDRESS}\nto = eksspot_node_group_pair.renamed\n}}"));

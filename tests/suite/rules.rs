@@ -12,7 +12,7 @@ use crate::{applied, setup};
 #[test]
 fn each_bad_example_draws_its_finding_and_each_good_one_draws_none() {
     let (aws, new) = setup();
-    // This rule is about a pair that exists, on a cluster that has moved on.
+    // `version_behind` and `release_behind` need a pair that exists, and a cluster or an image that has moved on.
     let (upgraded, existing) = applied(pair());
     upgraded.world().add_cluster("shop", "1.34");
 

@@ -16,7 +16,8 @@ use crate::{by_hand, setup};
 const HOST: &str = "kubernetes.io/hostname";
 const ZONE: &str = "topology.kubernetes.io/zone";
 
-/// Three groups at their largest, of which one is tainted and alone in its zone. With them, as an audit gives them.
+/// A control plane for three groups at their largest, and those groups as `audit` prints them. One of them is tainted
+/// and alone in its zone.
 fn cluster() -> (ControlPlane, Json) {
     let (aws, project) = setup();
     let sized = |nodes: u32| json!({"minSize": nodes, "desiredSize": nodes, "maxSize": nodes});

@@ -51,7 +51,7 @@ fn running(pair: Json) -> Observed {
     observed
 }
 
-/// In the order that they run, each as its kind and its group.
+/// The steps in the order that they run, each as its kind and its group.
 fn steps(observed: &Observed, pair: Json) -> Vec<String> {
     let change = change::change(observed, &desired(pair, observed));
     let describe = |step: &Step| {

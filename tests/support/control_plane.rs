@@ -16,7 +16,7 @@ use super::{RUNTIME, repository};
 pub struct ControlPlane {
     pub api: Api,
     pub kubelets: Kubelets,
-    /// The controller manager is the last.
+    /// The controller manager is the last, where `pause_controllers` looks for it.
     daemons: Vec<Daemon>,
     folder: tempfile::TempDir,
 }
@@ -134,7 +134,7 @@ impl ControlPlane {
                 kube::Config::from_custom_kubeconfig(serde_json::from_value(admin).unwrap(), &Default::default())
                     .await
                     .unwrap();
-            // A 429 from the Eviction API is an answer.
+            // The client must not retry: a 429 from the Eviction API is the answer that a test wants to see.
             (config.proxy_url, config.default_retry) = (None, false);
             config.try_into().unwrap()
         }));
@@ -207,7 +207,7 @@ pub fn budget(name: &str, app: &str, mut spec: Json) -> Json {
     json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": name}, "spec": spec})
 }
 
-/// For the spot half of the tests' pair.
+/// The spec of a pod that runs only on the spot half of the tests' pair.
 pub fn pod_spec(cpu: &str) -> Json {
     json!({
         "nodeSelector": {"workload": "spot"},

@@ -7,7 +7,7 @@ pub const REQUIREMENT: &str =
 pub const ADDRESS: &str = "eksspot_node_group_pair.main";
 pub const ROLE: &str = "arn:aws:iam::111122223333:role/nodes";
 
-/// It draws no finding from any rule.
+/// The pair that most tests begin with. It draws no finding from any rule.
 pub fn pair() -> PairHcl {
     PairHcl::default()
         .with(&format!(
@@ -33,7 +33,7 @@ pub struct PairHcl {
 struct Body(Vec<String>);
 
 impl PairHcl {
-    /// A half's block replaces that half, unless it holds `# ...`.
+    /// Edits the top level. A half's block replaces that half, unless it holds `# ...` as the rules' examples do.
     pub fn with(mut self, text: &str) -> Self {
         let (halves, rest): (Vec<_>, Vec<_>) =
             statements(text).into_iter().partition(|it| ["on_demand", "spot"].contains(&name_of(it)));

@@ -1,6 +1,6 @@
 //! What the test suite and the maintainers' commands share.
 
-// Each of the two uses only a part.
+// The suite and xtask each compile all of this module, and each uses only a part of it.
 #![allow(dead_code)]
 
 pub mod control_plane;

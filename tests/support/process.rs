@@ -1,4 +1,4 @@
-//! Other programs.
+//! Starting other programs, and waiting for them.
 
 use std::fs::File;
 use std::net::{TcpListener, TcpStream};
@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-/// A process that ends with this value.
+/// A process that is killed when this value is dropped.
 pub struct Daemon(pub Child);
 
 impl Daemon {

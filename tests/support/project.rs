@@ -44,6 +44,7 @@ impl Project {
         project
     }
 
+    /// A project with no provider installed.
     pub fn bare(cli: &'static str, endpoint: &str) -> Project {
         let home = tempfile::tempdir().unwrap();
         let text = |path: PathBuf| path.display().to_string();
@@ -78,7 +79,8 @@ impl Project {
         .unwrap();
     }
 
-    /// From a link on PATH to a file named `terraform-provider-NAME_vVERSION`, as .ci/tools leaves it.
+    /// Adds one of HashiCorp's providers to the mirror. .ci/tools leaves a link on PATH to a file that is named
+    /// `terraform-provider-NAME_vVERSION`, which gives the version.
     pub fn mirror_hashicorp(&self, name: &str) {
         let path = std::env::var_os("PATH").unwrap();
         let binary = std::env::split_paths(&path)
@@ -115,10 +117,12 @@ impl Project {
         self
     }
 
+    /// Replaces `main.tf`.
     pub fn write(&self, hcl: impl Display) -> &Self {
         self.file("versions.tf", REQUIREMENT).file("main.tf", hcl.to_string())
     }
 
+    /// Replaces the provider block. `; ` stands for a line break.
     pub fn provider(&self, settings: &str) -> &Self {
         self.file("provider.tf", format!("provider \"eksspot\" {{\n{}\n}}\n", statements(settings).join("\n")))
     }
@@ -143,7 +147,7 @@ impl Project {
         command
     }
 
-    /// Any program, with its output piped.
+    /// A command for any program, in the project's folder and environment, with its output piped.
     pub fn command_of(&self, program: &Path, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(self.path("")).env_clear().envs(&self.env);
@@ -151,7 +155,7 @@ impl Project {
         command
     }
 
-    /// In a process group of its own, as in a terminal.
+    /// Starts the CLI in a process group of its own, so that `signal` reaches the provider too.
     pub fn start(&self, arguments: &[&str]) -> Child {
         spawn(self.command(arguments).process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()))
     }
@@ -227,7 +231,7 @@ impl Project {
     }
 }
 
-/// To the whole process group, as a terminal sends Ctrl-C.
+/// Signals the whole process group, as a terminal does with Ctrl-C.
 pub fn signal(run: &Child, name: &str) {
     assert!(Command::new("kill").args([name, "--", &format!("-{}", run.id())]).status().unwrap().success());
 }
@@ -237,6 +241,7 @@ pub fn platform() -> String {
     format!("{os}_{}", std::env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64"))
 }
 
+/// A run of the CLI or of the binary that has ended.
 pub struct Run {
     pub code: Option<i32>,
     /// Standard output, then standard error.
@@ -306,6 +311,7 @@ impl Run {
         self
     }
 
+    /// How many diagnostics hold all of these phrases.
     pub fn count(&self, phrases: &[&str]) -> usize {
         self.diagnostics
             .iter()
@@ -337,6 +343,7 @@ impl Run {
         codes.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
 
+    /// What to show when an assertion fails: the diagnostics, or all the output if there are none.
     pub fn digest(&self) -> String {
         if self.diagnostics.is_empty() {
             self.text.clone()

@@ -9,7 +9,7 @@ use eksspot::domain::catalog;
 use crate::support::process::start_moto;
 use crate::support::{RUNTIME, repository};
 
-/// With the credentials and region of the environment.
+/// Asks the real EC2, with the credentials and region of the environment.
 pub fn from_aws() {
     write(&RUNTIME.block_on(aws::load(&Connection::default())).unwrap(), "Amazon EC2");
 }

@@ -39,7 +39,7 @@ pub fn run(plugin: &Path) {
     println!("\nThe demo is over. It used no AWS account, and left nothing behind.");
 }
 
-/// With the binary that `init` has installed, which may have come in a zip.
+/// Runs `audit` with the binary that `init` has installed, because the plugin may have been given as a zip.
 fn audit_other_groups(aws: &Simulator, project: &Project) {
     let workers = json!({
         "capacityType": "SPOT",

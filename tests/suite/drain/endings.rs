@@ -19,7 +19,7 @@ fn a_lower_size_ends_exactly_the_nodes_that_it_has_emptied() {
     let (aws, project, cluster) = running(five.clone());
     cluster.api.create(&budget("web", "web", json!({"maxUnavailable": 1})));
     deploy(&cluster, "web", 9, pod_spec("100m"));
-    // Auto Scaling would end the newest.
+    // Left to itself, Auto Scaling would end the newest node. A pod that cannot move must make the drain spare it.
     let newest = aws.world().group(SPOT).instances[4].clone();
     let mut bare = pod_spec("10m");
     bare["nodeName"] = newest.node_name().into();
@@ -51,6 +51,7 @@ fn a_new_no_execute_taint_first_moves_the_pods_that_it_would_end() {
     deploy(&cluster, "tolerant", 2, tolerant);
     deploy(&cluster, "web", 4, roaming("100m"));
     project.converge(three_nodes().spot(WITH_NO_EXECUTE)).says(&["evicts running pods"]);
+    // Kubernetes ends the pods that do not tolerate the taint a moment later, if the drain has left any.
     std::thread::sleep(Duration::from_secs(2));
     assert_eq!((cluster.fewest_ready("web"), cluster.kubelets.restarts("web")), (3, 4));
     assert_eq!(cluster.kubelets.restarts("tolerant"), 0);
@@ -58,7 +59,7 @@ fn a_new_no_execute_taint_first_moves_the_pods_that_it_would_end() {
 }
 
 #[test]
-fn where_taint_edits_reach_no_running_node_and_degraded_groups_take_no_update_pods_still_move_one_at_a_time() {
+fn pods_move_one_at_a_time_even_if_taint_edits_miss_running_nodes_and_degraded_groups_refuse_updates() {
     let (aws, project, cluster) = running(three_nodes());
     aws.world().make_harsh();
     deploy(&cluster, "web", 4, roaming("100m"));
@@ -151,5 +152,5 @@ fn a_group_that_failed_with_nodes_in_one_zone_is_drained_before_it_is_deleted() 
     aws.world().spot_shortage = false;
     project.converge(edit);
     assert_eq!(aws.world().names(), [ON_DEMAND, "apps-spot-3"]);
-    assert_eq!((cluster.fewest_ready("stray"), cluster.kubelets.restarts("stray")), (2, 6), "off it, then off the old");
+    assert_eq!((cluster.fewest_ready("stray"), cluster.kubelets.restarts("stray")), (2, 6), "each moves twice");
 }

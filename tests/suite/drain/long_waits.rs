@@ -1,4 +1,6 @@
-//! The limits that take minutes to reach. Each test mostly waits.
+//! The limits that take minutes to reach.
+//!
+//! Each test mostly waits. Tests start in the order of their names, so these must sort early to overlap with the rest.
 
 use std::time::{Duration, Instant};
 
@@ -43,7 +45,7 @@ fn a_replacement_that_does_not_come_stops_the_drain_in_the_schedulers_or_the_con
     cluster.api.create(&workload("ReplicaSet", "web", Some(4), on_group("apps-spot")));
     cluster.await_ready("database", 3);
     cluster.await_ready("web", 4);
-    // Neither shows in the pods that run, so no preview can see it.
+    // These two edits stop new pods and do not show in the running ones, so no preview can foresee the stall.
     let selector = json!({"spec": {"template": {"spec": {"nodeSelector": {"rack": "gone"}}}}});
     cluster.api.call("PATCH", "/apis/apps/v1/namespaces/default/replicasets/web", selector);
     let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});

@@ -18,6 +18,7 @@ use crate::support::simulator::Simulator;
 const SUCCESSOR: &str = "apps-spot-2";
 const TWO_VCPUS: &str = r#"instance_types = ["m5.large", "m5a.large", "m6i.large"]"#;
 
+/// Gives the pair a `drain` block with these settings, and without the minute that it waits for load balancers.
 fn draining(pair: PairHcl, settings: &str) -> PairHcl {
     pair.with(&format!("drain {{ load_balancer_delay = \"0s\"; {settings} }}"))
 }
@@ -74,7 +75,7 @@ fn nodes(cluster: &ControlPlane, group: &str) -> Vec<Json> {
     cluster.api.list(&format!("nodes?labelSelector=eks.amazonaws.com/nodegroup%3D{group}"))
 }
 
-/// For each node of a group, whether it is cordoned and whether it is shielded.
+/// For each node of a group, whether it is cordoned and whether it is shielded from the autoscaler's scale-down.
 fn marks(cluster: &ControlPlane, group: &str) -> Vec<(bool, bool)> {
     let shielded =
         |node: &Json| node["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/scale-down-disabled"] == "true";

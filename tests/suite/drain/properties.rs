@@ -127,7 +127,7 @@ impl Runner {
     }
 }
 
-/// `each_tick` may meddle.
+/// Advances the model until every runner has ended. `each_tick` may check or change either of them on the way.
 fn run(model: &mut Model, runners: &mut [Runner], mut each_tick: impl FnMut(&mut Model, &mut [Runner])) {
     let began = model.now;
     while !runners.iter().all(Runner::has_ended) {

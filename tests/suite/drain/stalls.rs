@@ -90,6 +90,7 @@ fn nothing_is_evicted_once_the_successors_nodes_are_reclaimed() {
     aws.world().spot_shortage = true;
     aws.world().autoscale(SUCCESSOR, 0);
     wait_until("the nodes are gone", || marks(&cluster, SUCCESSOR).is_empty());
+    // The provider's own watch must see them go before the budget lets it evict.
     std::thread::sleep(Duration::from_millis(500));
     set_budget(&cluster, 0);
     Run::of(apply).failed().says(&["waiting for nodes", "UnfulfillableCapacity"]);
@@ -158,7 +159,7 @@ fn a_daemon_set_that_does_not_start_on_the_successor_keeps_every_pod_where_it_is
     cluster.api.create(&workload("DaemonSet", "ingress", None, pod_spec("10m")));
     cluster.await_ready("ingress", 3);
     cluster.kubelets.state().agent_start = Duration::from_secs(2);
-    // At first, it has not even a pod there.
+    // While the controllers are paused, the DaemonSet does not even have a pod on the new nodes.
     cluster.pause_controllers(Duration::from_secs(6));
     let edit = draining(three_nodes(), "timeout = \"14s\"").spot(OTHER_SPOT_TYPES);
     project.write(edit).apply().failed().says(&["waiting for default/DaemonSet/ingress to be Ready on a new node"]);

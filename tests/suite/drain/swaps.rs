@@ -235,7 +235,7 @@ fn max_unavailable_lets_pods_leave_only_that_many_nodes_at_a_time() {
     for (pace, expected) in [("max_unavailable = 1", 1..=1), ("", 2..=6)] {
         let (_aws, mut project, cluster) = running(six.clone().spot(pace));
         (0..12).for_each(|app| {
-            // No pod waits for its twin, which would leave a node begun and idle.
+            // Both replicas may be down at once. A pod that waited for the other would leave its node half drained.
             let name = &format!("app-{app}");
             cluster.api.create(&workload("Deployment", name, Some(2), pod_spec("100m")));
             cluster.api.create(&budget(name, name, json!({"maxUnavailable": 2})));

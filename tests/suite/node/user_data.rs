@@ -20,7 +20,7 @@ fn spot(arguments: &str) -> PairHcl {
     pair().spot_only().undrained().spot(arguments)
 }
 
-/// Of the spot half's newest group.
+/// The decoded user data of the spot half's newest group.
 fn user_data(aws: &Simulator) -> String {
     let name = aws.world().names().pop().unwrap();
     String::from_utf8(BASE64_STANDARD.decode(aws.world().template_of(&name)["userData"].as_str().unwrap()).unwrap())
@@ -36,7 +36,7 @@ fn parts(user_data: &str) -> Vec<(String, String)> {
     mail.subparts.iter().map(part).collect()
 }
 
-/// As cloud-init does: from a file, with no shell around it.
+/// Runs a script as cloud-init does: from a file, with no shell around it.
 fn output_of(project: &Project, script: &str) -> String {
     let path = project.file("part", script).path("part");
     fs::set_permissions(&path, fs::Permissions::from_mode(0o700)).unwrap();

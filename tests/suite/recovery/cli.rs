@@ -38,7 +38,7 @@ impl Cli {
         self.run_beside_another(site, config).await
     }
 
-    /// The same, while it is another run that says whether pods may end with their nodes.
+    /// Like `run`, but leaves `Site::expect_destroy` as the other run has set it.
     pub async fn run_beside_another(&mut self, site: &Site, config: Option<&Json>) -> Ended {
         let mut next = self.clone();
         let mut diags = Diagnostics::default();

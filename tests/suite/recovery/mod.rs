@@ -18,9 +18,11 @@ use self::site::{Site, Stop, When};
 use crate::support::hcl::ROLE;
 use crate::support::simulator::World;
 
+/// Each is the moment of a stop, and whether it is a kill.
 const STOPS: [(When, bool); 4] =
     [(When::Before, false), (When::After, false), (When::Before, true), (When::After, true)];
 
+/// A sound pair, as the values that the CLI would send.
 pub fn base() -> Json {
     json!({
         "cluster_name": "shop", "name": "apps", "node_role_arn": ROLE, "subnet_ids": ["subnet-0a", "subnet-0b"], "tags": {"team": "shop"},
@@ -39,7 +41,7 @@ pub fn edited(edit: impl FnOnce(&mut Json)) -> Json {
     pair
 }
 
-/// With a neighbour whose name is easily mistaken for ours.
+/// A site with `existing` applied, beside a neighbour whose name is easily mistaken for ours.
 async fn site_with(existing: Option<&Json>) -> (Site, Cli) {
     let site = Site::new();
     let neighbour = edited(|pair| pair["name"] = site::NEIGHBOUR.into());
@@ -64,7 +66,7 @@ async fn stop_at_every_call(from: Option<Json>, to: Option<Json>, then: Option<J
 async fn stop_at_every_call_from(start: &Site, stored: &Cli, is_create: bool, to: &Option<Json>, then: &Option<Json>) {
     let mut imports = 0;
     let is_harsh = start.aws.world().is_harsh;
-    // A stop after each write leaves all that the others can, and in a fraction of the time.
+    // The harsh pass stops only after writes. That reaches every state of AWS that the other stops reach, and costs less.
     for (when, kill) in STOPS.into_iter().filter(|(when, _)| !is_harsh || *when == When::After) {
         for call in 0.. {
             let site = start.fork();
@@ -214,7 +216,7 @@ async fn of_two_creates_at_once_one_is_refused_and_harms_nothing() {
         let rng = &mut Rng::with_seed(seed);
         let site = start.fork();
         site.delay_calls(seed);
-        // Long enough for a rival to think the first one dead, did it show no life.
+        // In 200 seconds a rival would take the first run for dead, unless that run keeps up its heartbeat.
         site.aws.world().operation_time = Duration::from_secs(rng.choice([0, 1, 200]).unwrap());
         let rivals =
             [[base(), base()], [base(), other.clone()], [without("spot", base()), without("on_demand", base())]];

@@ -24,6 +24,7 @@ use tokio::time::{Instant, sleep};
 use crate::model::{App, Machine, Model};
 use crate::support::simulator::{Simulator, World};
 
+/// Another pair. Its groups' names begin as those of our spot half do, and nothing may touch them.
 pub const NEIGHBOUR: &str = "apps-spot";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,13 +33,23 @@ pub enum When {
     After,
 }
 
-/// An error lasts for the rest of the run, so that the provider cannot look again either. A read leaves no trace, so
-/// it counts as a call only for an error that comes before it.
+/// Stops a run before or after its nth call, with a kill or else with an error.
+///
+/// The error lasts for the rest of the run, so that the provider cannot look again either. Reads are counted only for
+/// an error before the call: they change nothing, so the other stops would only repeat those at the writes.
 #[derive(Clone, Copy, Debug)]
 pub struct Stop {
     pub call: usize,
     pub when: When,
     pub kill: bool,
+}
+
+/// How a call fails once the stop has been reached.
+#[derive(Clone, Copy, PartialEq)]
+enum Cut {
+    /// The call took effect.
+    ReplyLost,
+    Refused,
 }
 
 #[derive(Clone)]
@@ -95,7 +106,7 @@ impl State {
             }
         }
         for (name, machine) in gone {
-            // How EKS moves pods in a roll is its own affair.
+            // In a roll it is EKS that drains the nodes, so pods that end with them are no fault of the provider.
             let is_rolled = rolls(&machine.group) > self.rolls[&name];
             self.cluster.remove_machine(&name, is_our_doing && !is_rolled && !self.destroying);
         }
@@ -113,6 +124,7 @@ impl Site {
         Site { aws, state: Arc::new(Mutex::new(state)), killed: Arc::default() }
     }
 
+    /// A copy that shares nothing with this one, so that many runs can begin from the same point.
     pub fn fork(&self) -> Site {
         let copy = Site::new();
         *copy.aws.world() = self.aws.world().clone();
@@ -126,7 +138,7 @@ impl Site {
         state
     }
 
-    /// One with a budget and one without, if there are nodes for them.
+    /// Deploys one workload with a budget and one without. They get replicas only if there are nodes for them.
     pub fn deploy_workloads(&self) {
         let app = App { replicas: 3, millicores: 100, start: Duration::from_millis(150), ..App::default() };
         self.state().cluster.deploy(App { budget: Some(1), ..app.clone() });
@@ -145,6 +157,7 @@ impl Site {
         }
     }
 
+    /// In a destroy, pods that end with their nodes do not count as harm.
     pub fn expect_destroy(&self, destroying: bool) {
         self.state().destroying = destroying;
     }
@@ -167,10 +180,11 @@ impl Site {
 
     pub async fn autoscale(&self, rng: &mut Rng) {
         self.resize_one_group(rng);
-        // The pods of nodes that have gone run elsewhere by then.
+        // This gives the pods of the nodes that have gone the time to start elsewhere.
         self.settle().await;
     }
 
+    /// Lets the cluster's controllers and scheduler finish. They act only when the state is looked at.
     pub async fn settle(&self) {
         for _ in 0..3 {
             sleep(Duration::from_secs(1)).await;
@@ -202,6 +216,7 @@ impl Site {
         ours.len() == 2 && ours.iter().all(|group| group.description["tags"].get("eksspot:unfinished").is_none())
     }
 
+    /// Checks that exactly the groups in `names` exist, with their templates and tags, and that no pod came to harm.
     pub fn assert_sound(&self, names: &[String], context: &str) {
         let cluster = self.state().cluster.clone();
         let world = self.aws.world();
@@ -246,8 +261,8 @@ impl Site {
         assert!(strayed.is_none(), "{context}: the neighbour was touched by {strayed:?}");
     }
 
-    /// Makes one call, unless the stop says otherwise. `Err(true)` is a lost reply, and `Err(false)` a refusal.
-    async fn through_wire<T>(&self, is_write: bool, call: impl FnOnce() -> T) -> Result<T, bool> {
+    /// Makes one call, unless the stop says otherwise.
+    async fn through_wire<T>(&self, is_write: bool, call: impl FnOnce() -> T) -> Result<T, Cut> {
         let (index, stop) = {
             let mut state = self.state();
             let counts = is_write || state.stop.is_none_or(|stop| stop.when == When::Before && !stop.kill);
@@ -263,13 +278,13 @@ impl Site {
             self.killed.notify_waiters();
             std::future::pending::<()>().await;
         }
-        Err(takes_effect)
+        Err(if takes_effect { Cut::ReplyLost } else { Cut::Refused })
     }
 
     async fn ask_cluster<T>(&self, is_write: bool, call: impl FnOnce(&mut Model) -> T) -> cloud::Result<T> {
         let answer = self.through_wire(is_write, || call(&mut self.state().cluster)).await;
-        let kind = |lost| if lost { ErrorKind::Unreachable } else { ErrorKind::Denied };
-        answer.map_err(|lost| CloudError::new(kind(lost), KUBERNETES_API, ""))
+        let kind = |cut: Cut| if cut == Cut::ReplyLost { ErrorKind::Unreachable } else { ErrorKind::Denied };
+        answer.map_err(|cut| CloudError::new(kind(cut), KUBERNETES_API, ""))
     }
 }
 
@@ -292,8 +307,9 @@ impl HttpConnector for Site {
             site.travel().await;
             let response = match answer {
                 Ok(response) => response,
-                Err(true) => return Err(ConnectorError::io("the reply is lost".into())),
-                Err(false) => {
+                Err(Cut::ReplyLost) => return Err(ConnectorError::io("the reply is lost".into())),
+                Err(Cut::Refused) => {
+                    // Expired credentials are a refusal that the provider does not retry.
                     let expired = Simulator::in_process();
                     expired.world().expired_keys.insert("key".into());
                     expired.answer(&request).unwrap()
@@ -308,7 +324,7 @@ impl HttpConnector for Site {
 impl Connector for Site {
     async fn cloud(&self, _: &Connection) -> cloud::Result<Arc<dyn Cloud>> {
         let wire = SharedHttpConnector::new(self.clone());
-        // Otherwise they are off, so that each call is one place to stop.
+        // The SDK retries only under throttling. Without retries, each call is exactly one place to stop.
         let is_throttled = self.aws.world().rate_limit.is_some();
         let retries =
             if is_throttled { RetryConfig::standard().with_max_attempts(26) } else { RetryConfig::disabled() };

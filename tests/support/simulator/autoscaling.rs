@@ -28,6 +28,7 @@ pub fn serve(world: &mut World, operation: &str, input: &Json) -> Result<String,
         let (page, next) = world.page(groups.map(description).collect(), text(input, "NextToken"), 50);
         return Ok(xml(&json!({"AutoScalingGroups": page, "NextToken": next}), "member"));
     }
+    // Each operation names its group in one of these members and leaves the others empty, so `max` picks it.
     let name = [text(input, "AutoScalingGroupName"), text(input, "Tags.member.1.ResourceId")].into_iter().chain(names);
     let name = name.max().unwrap_or_default();
     let Some(group) = world.groups.values_mut().find(|group| group.scaling_group() == Some(name)) else {

@@ -1,4 +1,4 @@
-//! A stateful stand-in for EKS, EC2, Auto Scaling, Systems Manager and STS, which the real SDK talks to.
+//! A stateful stand-in for EKS, EC2, Auto Scaling, Systems Manager, Pricing and STS, which the real SDK talks to.
 //!
 //! It follows AWS's API references and the error texts in public reports. It shares the table of
 //! instance types with the provider, and none of its logic.
@@ -53,7 +53,7 @@ pub fn refusal(status: u16, code: &str, message: impl Into<String>) -> Refusal {
 }
 
 impl Simulator {
-    /// Listening on loopback.
+    /// Starts a simulator that listens on loopback.
     pub fn start() -> Simulator {
         let listener = super::RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let simulator =
@@ -99,7 +99,7 @@ impl Simulator {
         (url, identity.cert.pem())
     }
 
-    /// For callers of `answer`, who can then run on a paused clock.
+    /// A simulator with no socket. Tests call `answer` directly, and so can run on a paused clock.
     pub fn in_process() -> Simulator {
         Simulator { world: Arc::new(Mutex::new(World::new())), url: String::new() }
     }
@@ -111,7 +111,7 @@ impl Simulator {
         world
     }
 
-    /// `None` if the reply is lost.
+    /// Serves one request. `None` means that it took effect and its reply is lost.
     pub fn answer(&self, request: &Request<Bytes>) -> Option<Response<String>> {
         let authorization =
             request.headers().get("authorization").and_then(|value| value.to_str().ok()).unwrap_or_default();

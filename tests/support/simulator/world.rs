@@ -40,7 +40,7 @@ pub struct World {
     /// AWS may return fewer items than were asked for.
     pub page_size: usize,
     pub group_quota: usize,
-    /// The assumptions of limits.md about how AWS answers go the other way.
+    /// While set, AWS answers contrary to the assumptions in docs/guides/limits.md.
     pub is_harsh: bool,
     /// The calls a second, and the burst, that each service allows.
     pub rate_limit: Option<(f64, f64)>,
@@ -76,7 +76,7 @@ pub struct World {
     pub tokens: BTreeSet<String>,
     pub revoked_tokens: BTreeSet<String>,
     pub(super) replies_by_token: BTreeMap<String, Json>,
-    /// Nothing ends before this.
+    /// No operation ends before this, so `advance` need not look at the groups until then.
     pub(super) next_event: Option<Instant>,
     serial: u64,
 }
@@ -115,7 +115,7 @@ pub struct Group {
     /// The names of what hangs on the Auto Scaling group, by the call that lists them.
     pub dependants: BTreeMap<String, Vec<String>>,
     pub suspended: Vec<String>,
-    /// One that was put on the Auto Scaling group behind EKS's back.
+    /// Whether a warm pool was put on the Auto Scaling group behind EKS's back.
     pub has_own_warm_pool: bool,
     /// The Auto Scaling group's size while EKS does not show it, and when it will.
     pub(super) unseen_size: Option<(u64, Instant)>,
@@ -155,7 +155,7 @@ pub struct Call {
 #[derive(Clone, Debug)]
 pub enum Fault {
     Refuse(Refusal),
-    /// The request takes effect.
+    /// The request takes effect, and the connection is cut before its reply.
     LoseReply,
 }
 
@@ -277,7 +277,7 @@ impl World {
         });
     }
 
-    /// In zone b, with these members in its description.
+    /// Adds a subnet in zone b, with these members in its description.
     pub fn add_subnet(&mut self, id: &str, details: Json) {
         self.subnets.insert(id.into(), ("vpc-main".into(), "us-east-1b".into()));
         self.subnet_details.insert(id.into(), details);
@@ -349,7 +349,7 @@ impl World {
         self.calls.iter().filter(|call| call.action == action).map(|call| call.input.clone()).collect()
     }
 
-    /// What Cluster Autoscaler does, behind EKS's back.
+    /// Resizes a group as Cluster Autoscaler does, behind EKS's back.
     pub fn autoscale(&mut self, name: &str, size: u64) {
         self.autoscale_unseen(name, size, self.size_lag);
     }
@@ -362,7 +362,7 @@ impl World {
         *self.group(name) = group;
     }
 
-    /// One that no pair has made, Active at once. `members` replace those of a plain request for On-Demand nodes.
+    /// Adds a group that no pair has made, Active at once. `members` replace those of a plain request for On-Demand nodes.
     pub fn add_group(&mut self, name: &str, members: Json) {
         let mut request = json!({
             "clusterName": "shop", "nodegroupName": name, "nodeRole": crate::support::hcl::ROLE, "subnets": ["subnet-0a", "subnet-0b"],
@@ -394,6 +394,7 @@ impl World {
         Some((end, work))
     }
 
+    /// The fault that a call meets, if any: throttling, expired credentials, a denial, or one that was injected.
     pub(super) fn admit(&mut self, call: &Call) -> Option<Fault> {
         let (service, _) = call.action.split_once(':')?;
         let code = |eks, ec2, query| match service {
@@ -416,6 +417,7 @@ impl World {
         let unlisted = self.allowed.as_ref().is_some_and(|allowed| !allowed.contains(&call.action))
             && call.action != "sts:GetCallerIdentity";
         let instance = text(&call.input, "InstanceIds.member.1");
+        // A harsh Auto Scaling looks for the instance before it checks the caller's right to end it.
         let is_not_found_first =
             self.is_harsh && !instance.is_empty() && !self.instance_ids().iter().any(|id| id == instance);
         if (unlisted || self.denied.contains(&call.action)) && !is_not_found_first {
