@@ -138,7 +138,6 @@ fn windows_takes_the_newest_image_and_an_edit_at_zero_names_the_autoscalers_cach
 
 /// docs/guides/limits.md lists the assumptions, and what happens where each is wrong.
 #[test]
-/// docs/guides/limits.md lists the assumptions, and what happens where each is wrong.
 fn a_wrong_assumption_about_names_rolls_or_degraded_groups_has_its_documented_fallback() {
     let (aws, project) = setup();
     aws.world().make_harsh();

@@ -66,7 +66,7 @@ async fn stop_at_every_call(from: Option<Json>, to: Option<Json>, then: Option<J
 async fn stop_at_every_call_from(start: &Site, stored: &Cli, is_create: bool, to: &Option<Json>, then: &Option<Json>) {
     let mut imports = 0;
     let is_harsh = start.aws.world().is_harsh;
-    // The harsh pass stops only after writes. That reaches every state of AWS that the other stops reach, and costs less.
+    // The harsh pass stops only after writes. That leaves AWS in every state that the other stops can.
     for (when, kill) in STOPS.into_iter().filter(|(when, _)| !is_harsh || *when == When::After) {
         for call in 0.. {
             let site = start.fork();

@@ -332,7 +332,7 @@ fn config_changes(live: &Json, input: &Json) -> Answer {
     if changes == json!({}) { invalid("No changes needed for the nodegroup config") } else { Ok(changes) }
 }
 
-/// The API reference contradicts itself about an omitted version. This takes the riskier reading: the cluster's version.
+/// The API reference contradicts itself about an omitted version. This takes the riskier reading, the cluster's.
 fn version_changes(world: &World, live: &Json, cluster_version: &str, input: &Json) -> Answer {
     const ROLLABLE: &str = "AsgInstanceLaunchFailures, InstanceLimitExceeded, InsufficientFreeAddresses, ClusterUnreachable, Ec2LaunchTemplateVersionMismatch";
     if live["health"]["issues"].as_array().unwrap().iter().any(|issue| !ROLLABLE.contains(text(issue, "code"))) {

@@ -362,7 +362,7 @@ impl World {
         *self.group(name) = group;
     }
 
-    /// Adds a group that no pair has made, Active at once. `members` replace those of a plain request for On-Demand nodes.
+    /// Adds an Active group that no pair has made. `members` replace those of a plain request for On-Demand nodes.
     pub fn add_group(&mut self, name: &str, members: Json) {
         let mut request = json!({
             "clusterName": "shop", "nodegroupName": name, "nodeRole": crate::support::hcl::ROLE, "subnets": ["subnet-0a", "subnet-0b"],
