@@ -4,6 +4,7 @@ use Remedy::{AddCapacity, Mend, Retry, Swap};
 
 use super::ami;
 use super::group::{Group, Issue};
+use super::taint::kubelet_refuses_label;
 
 pub struct Cause {
     /// EKS's health and update codes. None stands for any.
@@ -97,7 +98,7 @@ pub const CAUSES: &[Cause] = &[
     ),
     unjoined(
         "a label under kubernetes.io or k8s.io",
-        has_label_of_kubernetes,
+        |group| group.settings.labels.keys().any(|key| kubelet_refuses_label(key)),
         "The kubelet exits when it is given such a label, unless that is under node.kubernetes.io or \
          kubelet.kubernetes.io. Use a prefix of your own.",
     ),
@@ -338,15 +339,6 @@ const ROLLABLE: [&str; 5] = [
 ];
 
 pub const HOW_TO_SWAP: &str = "To replace the group without an outage, add or change a value in this half's triggers.";
-
-fn has_label_of_kubernetes(group: &Group) -> bool {
-    let is_under = |prefix: &str, domain: &str| prefix == domain || prefix.ends_with(&format!(".{domain}"));
-    let mut prefixes = group.settings.labels.keys().filter_map(|key| Some(key.split_once('/')?.0));
-    prefixes.any(|prefix| {
-        ["kubernetes.io", "k8s.io"].iter().any(|domain| is_under(prefix, domain))
-            && !["node.kubernetes.io", "kubelet.kubernetes.io"].iter().any(|domain| is_under(prefix, domain))
-    })
-}
 
 /// `None` for a code that EKS has added since this release.
 pub fn cause_of(issue: &Issue, group: &Group) -> Option<&'static Cause> {

@@ -1,4 +1,4 @@
-//! Taints, in the spellings of both EKS and Kubernetes.
+//! Taints, in the spellings of both EKS and Kubernetes, and the limits on the keys and values of taints and labels.
 
 use std::fmt;
 
@@ -72,6 +72,11 @@ impl Taint {
             || self.key.starts_with("ignore-taint.")
     }
 
+    /// Whether it goes on keeping out the pods that do not tolerate it, after the node has started.
+    pub fn keeps_pods_off(&self) -> bool {
+        self.effect.repels() && !self.is_temporary()
+    }
+
     /// A node holds one taint for each key and effect.
     pub fn same_slot(&self, other: &Taint) -> bool {
         self.key == other.key && self.effect == other.effect
@@ -133,6 +138,23 @@ pub fn value_problem(value: &str) -> Option<&'static str> {
     } else {
         (value.len() > 63).then_some("is over 63 characters")
     }
+}
+
+/// Whether a kubelet exits when it is given this label. It may set only a few under `kubernetes.io` and `k8s.io`.
+pub fn kubelet_refuses_label(key: &str) -> bool {
+    const KUBELET_MAY_SET: [&str; 7] = [
+        "beta.kubernetes.io/os",
+        "beta.kubernetes.io/arch",
+        "beta.kubernetes.io/instance-type",
+        "topology.kubernetes.io/zone",
+        "topology.kubernetes.io/region",
+        "failure-domain.beta.kubernetes.io/zone",
+        "failure-domain.beta.kubernetes.io/region",
+    ];
+    let Some((prefix, _)) = key.split_once('/') else { return false };
+    let within = |domain: &str| prefix.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+    let is_allowed = within("node.kubernetes.io") || within("kubelet.kubernetes.io") || KUBELET_MAY_SET.contains(&key);
+    (within("kubernetes.io") || within("k8s.io")) && !is_allowed
 }
 
 const NAME_RULE: &str =

@@ -1,7 +1,7 @@
 use super::rule::{Check, Context, Kind, Rule, Verdict};
 use crate::domain::finding::Edit;
 use crate::domain::fleet::Member;
-use crate::domain::taint::{key_problem, value_problem};
+use crate::domain::taint::{key_problem, kubelet_refuses_label, value_problem};
 use crate::domain::text::quote;
 
 pub static RULE: Rule = Rule {
@@ -42,22 +42,11 @@ fn check(_: &Context, member: &Member) -> Verdict {
 }
 
 fn prefix_problem(key: &str) -> Option<&'static str> {
-    const KUBELET_MAY_SET: [&str; 7] = [
-        "beta.kubernetes.io/os",
-        "beta.kubernetes.io/arch",
-        "beta.kubernetes.io/instance-type",
-        "topology.kubernetes.io/zone",
-        "topology.kubernetes.io/region",
-        "failure-domain.beta.kubernetes.io/zone",
-        "failure-domain.beta.kubernetes.io/region",
-    ];
     let (prefix, _) = key.split_once('/')?;
-    let within = |domain: &str| prefix.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
     if ["kubernetes.io", "k8s.io", "eks.amazonaws.com"].contains(&prefix) {
         return Some("has a prefix that EKS keeps for itself, so EKS refuses it");
     }
-    let allowed = within("node.kubernetes.io") || within("kubelet.kubernetes.io") || KUBELET_MAY_SET.contains(&key);
-    ((within("kubernetes.io") || within("k8s.io")) && !allowed).then_some(
+    kubelet_refuses_label(key).then_some(
         "is one that a kubelet may not set. EKS accepts it, the kubelet exits, and after some 15 minutes the group \
          fails with NodeCreationFailure",
     )

@@ -38,17 +38,19 @@ on_demand {
 
 fn check(context: &Context, members: &[Member]) -> Verdict {
     let mut obstacles = Vec::new();
-    for member in members {
+    // CoreDNS runs only on Linux, so the taints of a Windows group make no difference to it.
+    for member in members.iter().filter(|member| !member.shape.ami_type.is_ok_and(AmiType::is_windows)) {
         let taints = member.shape.taints.clone()?;
         let Some(position) = taints.iter().position(repels_coredns) else { return PASS };
         obstacles.push((member, taints[position].clone(), &member.config.settings.taints.get()?[position].key.origin));
     }
-    if context.facts.other_groups()?.iter().any(takes_coredns) {
-        return PASS;
-    }
+    // The finding points at an On-Demand group if there is one, since that is where CoreDNS belongs.
     let Some((member, _, origin)) = obstacles.iter().min_by_key(|(member, ..)| member.config.half == Half::Spot) else {
         return PASS;
     };
+    if context.facts.other_groups()?.iter().any(takes_coredns) {
+        return PASS;
+    }
     let tainted =
         obstacles.iter().map(|(member, taint, _)| format!("the {} is tainted {taint}", member.config.subject));
     let message = format!(
@@ -65,7 +67,7 @@ fn check(context: &Context, members: &[Member]) -> Verdict {
         Half::Spot => finding.with_advice("Give the cluster On-Demand nodes for its system pods."),
     };
     // A lone half is meant to stand beside others, which the same run may be about to make.
-    Ok(vec![finding.provisional_if(members.len() == 1 && context.stage == Stage::Plan)])
+    Ok(vec![finding.provisional_if(obstacles.len() == 1 && context.stage == Stage::Plan)])
 }
 
 fn takes_coredns(group: &Group) -> bool {
@@ -76,5 +78,5 @@ fn takes_coredns(group: &Group) -> bool {
 
 fn repels_coredns(taint: &Taint) -> bool {
     let tolerated = ["CriticalAddonsOnly", "node-role.kubernetes.io/control-plane"].contains(&taint.key.as_str());
-    taint.effect.repels() && !tolerated && !taint.is_temporary()
+    taint.keeps_pods_off() && !tolerated
 }

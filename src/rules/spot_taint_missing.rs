@@ -46,8 +46,11 @@ fn check(_: &Context, Halves { on_demand, spot }: Halves<Option<&Member>>) -> Ve
     let (subject, taints) = (&spot.config.subject, spot.shape.taints.clone()?);
     let problem = match on_demand {
         _ if taints.is_empty() => "It has no taint".to_owned(),
-        Some(on_demand) if taints.iter().any(|taint| taint.effect.repels()) => {
+        Some(on_demand) if taints.iter().any(Taint::keeps_pods_off) => {
             format!("The {} has its taints too ({})", on_demand.config.subject, join(&taints))
+        }
+        _ if taints.iter().any(Taint::is_temporary) => {
+            format!("Its taints ({}) keep no pod off a node that has started", join(&taints))
         }
         _ => format!("Its taints ({}) are only a preference", join(&taints)),
     };
@@ -75,7 +78,7 @@ fn check(_: &Context, Halves { on_demand, spot }: Halves<Option<&Member>>) -> Ve
 /// The taints that keep pods off the Spot group and not off the On-Demand one.
 pub(super) fn exclusive_taints(spot: &Member, on_demand: Option<&Member>) -> Known<Vec<Taint>> {
     let mut taints = spot.shape.taints.clone()?;
-    taints.retain(|taint| taint.effect.repels());
+    taints.retain(Taint::keeps_pods_off);
     if let Some(on_demand) = on_demand.filter(|_| !taints.is_empty()) {
         let theirs = on_demand.shape.taints.clone()?;
         taints.retain(|own| {
