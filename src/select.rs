@@ -1,6 +1,7 @@
 //! Choosing instance types that can stand in for each other.
 //!
-//! Only the embedded table and zone offerings have a say, since a changed list swaps a half.
+//! A changed list swaps a half, so the choice must hold still from one plan to the next. It therefore depends only on
+//! the embedded table and on what each zone offers.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,6 +14,7 @@ pub const MAX_TYPES: usize = 20;
 /// With fewer, one shortage takes most of a Spot group.
 pub const ENOUGH_SPOT_TYPES: usize = 3;
 
+/// The hardware to look for.
 #[derive(Clone, Debug)]
 pub struct Wanted<'a> {
     /// The type that the others should resemble. It comes first if it qualifies.
@@ -74,9 +76,20 @@ pub struct Emptied {
 impl Selection {
     /// The types that fit, best first.
     pub fn of(wanted: &Wanted) -> Result<Selection, Emptied> {
+        let mut selection =
+            Selection::of_hardware(wanted)?.with_one_gpu_size(wanted)?.with_one_pod_limit(wanted.like)?;
+        selection.spread(wanted.like);
+        // Exclusions come last, so that they change neither the pod limit nor the order of the types that stay.
+        let is_excluded = |name: &str| {
+            wanted.exclude.iter().any(|pattern| matches(pattern, name) || Some(*pattern) == name.split('.').next())
+        };
+        selection.keep(format!("is left by exclude = {}", quote_list(&wanted.exclude)), |it| !is_excluded(&it.name))
+    }
+
+    fn of_hardware(wanted: &Wanted) -> Result<Selection, Emptied> {
         let Wanted { like, vcpus, memory_mib, architecture, gpus, burstable, .. } = *wanted;
         let accelerator = (gpus > 0).then_some(wanted.accelerator);
-        let shaped = Selection { types: catalog::all().iter().collect() }
+        Selection { types: catalog::all().iter().collect() }
             .keep(format!("has {}", counted(vcpus, "vCPU")), |it| it.vcpus == vcpus)?
             .keep(format!("has {memory_mib} MiB of memory, or up to 10% more"), |it| {
                 is_about(memory_mib, it.memory_mib)
@@ -89,26 +102,23 @@ impl Selection {
             .keep("is a virtual machine of the Nitro generations".into(), |it| {
                 (!it.bare_metal || like.is_some_and(|like| like.bare_metal))
                     && (!it.xen || like.is_some_and(|like| like.xen))
-            })?;
+            })
+    }
 
-        let gpu_memory_mib = wanted.gpu_memory_mib.filter(|_| gpus > 0);
-        let gpu_memory_mib = gpu_memory_mib.unwrap_or_else(|| shaped.commonest(|it| it.gpu_memory_mib));
-        let shaped = shaped.keep(format!("has GPUs of {gpu_memory_mib} MiB, or up to 10% more"), |it| {
-            is_about(gpu_memory_mib, it.gpu_memory_mib)
-        })?;
+    fn with_one_gpu_size(self, wanted: &Wanted) -> Result<Selection, Emptied> {
+        let asked = wanted.gpu_memory_mib.filter(|_| wanted.gpus > 0);
+        let mib = asked.unwrap_or_else(|| self.commonest(|it| it.gpu_memory_mib));
+        self.keep(format!("has GPUs of {mib} MiB, or up to 10% more"), |it| is_about(mib, it.gpu_memory_mib))
+    }
 
-        // EKS gives every node the lowest pod limit in the list, so all must share one.
-        let pods = like
-            .map(InstanceType::max_pods)
-            .and_then(|own| shaped.types.iter().map(|it| it.max_pods()).filter(|pods| *pods >= own).min());
-        let pods =
-            pods.or(like.map(InstanceType::max_pods)).unwrap_or_else(|| shaped.commonest(InstanceType::max_pods));
-        let mut selection = shaped.keep(format!("allows {pods} pods"), |it| it.max_pods() == pods)?;
-        selection.spread(like);
-        let excluded = |name: &str| {
-            wanted.exclude.iter().any(|pattern| matches(pattern, name) || Some(*pattern) == name.split('.').next())
+    /// EKS gives every node the lowest pod limit in the list, so all must share one. That is the limit of `like` or the
+    /// next above it. Without `like`, it is the commonest.
+    fn with_one_pod_limit(self, like: Option<&InstanceType>) -> Result<Selection, Emptied> {
+        let pods = match like.map(InstanceType::max_pods) {
+            Some(own) => self.types.iter().map(|it| it.max_pods()).filter(|pods| *pods >= own).min().unwrap_or(own),
+            None => self.commonest(InstanceType::max_pods),
         };
-        selection.keep(format!("is left by exclude = {}", quote_list(&wanted.exclude)), |it| !excluded(&it.name))
+        self.keep(format!("allows {pods} pods"), |it| it.max_pods() == pods)
     }
 
     /// Keeps the types that every one of `zones` offers.
@@ -129,6 +139,7 @@ impl Selection {
         &self.types
     }
 
+    /// Keeps the types that fit. `constraint` completes the sentence "No type ..." for when none does.
     fn keep(self, constraint: String, fits: impl Fn(&InstanceType) -> bool) -> Result<Selection, Emptied> {
         let types: Vec<_> = self.types.iter().copied().filter(|it| fits(it)).collect();
         if !types.is_empty() {
@@ -143,7 +154,7 @@ impl Selection {
         Err(Emptied { constraint, left })
     }
 
-    /// The larger wins a tie.
+    /// The amount that most of the types have. The larger wins a tie.
     fn commonest(&self, amount: fn(&InstanceType) -> u32) -> u32 {
         let sharing = |value: &u32| self.types.iter().filter(|it| amount(it) == *value).count();
         self.types.iter().map(|it| amount(it)).max_by_key(|value| (sharing(value), *value)).unwrap_or(0)
@@ -153,13 +164,15 @@ impl Selection {
     /// more, so that any start of the list draws on many capacity pools.
     fn spread(&mut self, like: Option<&InstanceType>) {
         let is_like = |it: &InstanceType| like.is_some_and(|like| like.name == it.name);
-        let usual_series = like.map_or(vec!["c", "m", "r", "t"], |like| vec![family(like).0]);
-        self.types.sort_by_key(|it| (!is_like(it), family(it).2.len(), &it.name));
+        let usual_series = like.map_or(vec!["c", "m", "r", "t"], |like| vec![Family::of(like).series]);
+        self.types.sort_by_key(|it| (!is_like(it), Family::of(it).suffix.len(), &it.name));
         let mut seen = BTreeMap::new();
         let mut ranked: Vec<_> = (self.types.iter())
             .map(|it| {
-                let (series, generation, suffix) = family(it);
+                let Family { series, generation, suffix } = Family::of(it);
+                // How many types of this generation came before it.
                 let turn = seen.entry((series, generation)).and_modify(|turn| *turn += 1).or_insert(0);
+                // The letters a, g and i only name the processor's maker. Others, such as d and n, add hardware.
                 let extras = suffix.trim_start_matches(['a', 'g', 'i']).trim_end_matches("-flex").len();
                 ((!is_like(it), !usual_series.contains(&series), extras, *turn, generation), *it)
             })
@@ -175,11 +188,19 @@ fn is_about(wanted: u32, actual: u32) -> bool {
 }
 
 /// `m6idn.large` is series `m`, generation 6, suffix `idn`. Names only order types; hardware selects them.
-fn family(instance: &InstanceType) -> (&str, u32, &str) {
-    let family = instance.name.split('.').next().unwrap_or_default();
-    let (series, rest) = family.split_at(family.find(|c: char| c.is_ascii_digit()).unwrap_or(family.len()));
-    let suffix = rest.trim_start_matches(|c: char| c.is_ascii_digit());
-    (series, rest[..rest.len() - suffix.len()].parse().unwrap_or(0), suffix)
+struct Family<'a> {
+    series: &'a str,
+    generation: u32,
+    suffix: &'a str,
+}
+
+impl<'a> Family<'a> {
+    fn of(instance: &'a InstanceType) -> Family<'a> {
+        let family = instance.name.split('.').next().unwrap_or_default();
+        let (series, rest) = family.split_at(family.find(|c: char| c.is_ascii_digit()).unwrap_or(family.len()));
+        let suffix = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+        Family { series, generation: rest[..rest.len() - suffix.len()].parse().unwrap_or(0), suffix }
+    }
 }
 
 fn matches(pattern: &str, name: &str) -> bool {

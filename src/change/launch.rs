@@ -18,8 +18,9 @@ use crate::domain::template::TemplateVersion;
 use crate::domain::update::VersionUpdate;
 use crate::domain::version::Minor;
 
-/// EKS's reference says that the types of a group with a launch template may read back as null. On the
-/// template version that it already runs, a group of which we have no record is taken at the configuration's word.
+/// EKS's reference says that the types of a group with a launch template may read back as null. If such a group runs
+/// the configured template version and we have no record of its types, this assumes that it has the configured ones.
+/// Otherwise it would be swapped for nothing.
 pub fn assume_unreported_types(observed: &mut Observed, desired: &Desired) {
     for spec in desired.values().flatten() {
         let named = observed.groups.iter_mut().find(|group| observed.named[spec.half].as_ref() == Some(&group.name));
@@ -38,20 +39,16 @@ pub fn swap_causes<'a>(group: &Group, spec: &'a GroupSpec) -> Vec<&'a Origin> {
         &group.launch;
     let (wanted, written) = (&spec.launch, &spec.config.launch);
     let shape = spec.shape(Some(group));
-    let names_no_type = wanted.instance_types.is_empty() && spec.template().is_none_or(|it| it.instance_type.is_none());
-    let keeps_types = match spec.half {
-        _ if names_no_type && *instance_types == [EKS_DEFAULT_TYPE] => true,
-        // The order is launch priority.
-        Half::OnDemand => *instance_types == wanted.instance_types,
-        Half::Spot => BTreeSet::from_iter(instance_types) == BTreeSet::from_iter(&wanted.instance_types),
-    };
+    let keeps_types = keeps_instance_types(instance_types, spec);
     let keeps_ami_type = match shape.reported_ami_type() {
         Ok(wanted) => Some(wanted.0) == ami_type.as_deref(),
-        // With the same types, the hardware is asked for only to choose another AMI type.
+        // If the types have not changed, their hardware is needed only because the live AMI type no longer fits. If they
+        // have, they are the cause to name.
         Err(CannotTell::Lacks(Lookup::InstanceTypes)) => !keeps_types,
         Err(_) => true,
     };
     let default_disk = group.launch.ami().map(|ami_type| ami_type.default_disk_gib());
+    // With a template on either side, the disk is in the template and is compared as a part of it.
     let keeps_disk = template.is_some()
         || spec.template_ref().is_some()
         || written.node.value != Ok(None)
@@ -73,13 +70,24 @@ pub fn swap_causes<'a>(group: &Group, spec: &'a GroupSpec) -> Vec<&'a Origin> {
     kept.into_iter().filter(|(is_kept, _)| !is_kept).map(|(_, origin)| origin).chain(node_causes(group, spec)).collect()
 }
 
-/// True as well while it is unknown which template is meant.
+fn keeps_instance_types(live: &[String], spec: &GroupSpec) -> bool {
+    let wanted = &spec.launch.instance_types;
+    let names_no_type = wanted.is_empty() && spec.template().is_none_or(|it| it.instance_type.is_none());
+    match spec.half {
+        _ if names_no_type && live == [EKS_DEFAULT_TYPE] => true,
+        // On-Demand launches types in the order given. Spot does not, so its order is no change.
+        Half::OnDemand => live == wanted.as_slice(),
+        Half::Spot => BTreeSet::from_iter(live) == BTreeSet::from_iter(wanted),
+    }
+}
+
+/// Whether the group is on the configured template, at any version. True as well while it is unknown which is meant.
 fn keeps_template(live: &Launch, spec: &GroupSpec) -> bool {
     match (&live.template, spec.config.launch.template_key(), spec.template()) {
         (_, Err(_), _) => true,
         // Then the template is our own, which is judged by its contents.
         _ if spec.config.launch.node.value != Ok(None) => true,
-        // A name may have passed to another template.
+        // Ids are compared where we can, since a template may have been deleted and made again under the same name.
         (Some(live), _, Some(contents)) => live.id == contents.version.id,
         (Some(live), Ok(Some(key)), None) => live.is_of(&key),
         (live, Ok(key), _) => live.is_none() && key.is_none(),
@@ -96,7 +104,8 @@ fn lasting_release(live: &Launch) -> Option<String> {
     live.release.clone().filter(|_| !live.ami().is_some_and(|ami_type| ami_type.is_windows()))
 }
 
-/// `same_image` is what runs now, if it has that AMI type and version. `None` leaves the choice to EKS, which takes the newest.
+/// The release to ask for. `None` leaves the choice to EKS, which takes the newest. `same_image` is what runs now, if it
+/// has that AMI type and version.
 fn release_for(
     spec: &GroupSpec,
     ami_type: Option<ami::AmiType>,
@@ -143,6 +152,7 @@ pub fn launch_for(spec: &GroupSpec, predecessor: Option<&Group>) -> Launch {
     Launch { ami_type: ami_type.map(|ami_type| ami_type.0.to_owned()), ..launch }
 }
 
+/// A request that makes EKS replace a group's nodes, and the arguments that call for it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Roll<'a> {
     pub causes: Vec<&'a Origin>,
@@ -166,11 +176,12 @@ pub fn roll<'a>(group: &Group, spec: &'a GroupSpec) -> Option<Roll<'a>> {
             causes.push(&written.release.origin);
         }
     }
-    if let (Some(template), Some(number), Some(written)) =
-        (&live.template, spec.template_number(), written.template.given())
+    if let Some(template) = &live.template
+        && let Some(number) = spec.template_number()
+        && let Some(block) = written.template.given()
     {
         if template.number != number {
-            causes.push(&written.version.origin);
+            causes.push(&block.version.origin);
         }
         request.template = Some(TemplateVersion { number, ..template.clone() });
     }

@@ -26,6 +26,7 @@ pub struct DrainOptions {
     pub load_balancer_delay: Duration,
 }
 
+/// What it takes to turn a step into an order for a drain.
 pub struct Situation<'a> {
     pub observed: &'a Observed,
     pub desired: &'a Desired,
@@ -44,6 +45,7 @@ impl Situation<'_> {
         let spec = self.desired[half].as_ref();
         let limit = match spec {
             Some(spec) => spec.config.settings.max_unavailable.limit()?,
+            // The half is no longer configured. EKS reports its default where no limit was set, so that counts as unset.
             None => {
                 Some(old.settings.update.max_unavailable).filter(|it| *it != UpdatePolicy::default().max_unavailable)
             }
@@ -73,7 +75,7 @@ impl Situation<'_> {
                 let update = reconfiguration(old, spec, old.size);
                 order.leaving =
                     Leaving::PodsUnder(update.iter().flat_map(|it| it.evicting_taints(old)).cloned().collect());
-                // The other half's own changes may be yet to come.
+                // The other half may not have been updated yet, so a higher `max_size` in its configuration does not count.
                 order.receiver = self.other_half(half, old)?.and_then(|receiver| {
                     let max_size = receiver.max_size.min(self.observed.group(&receiver.group)?.settings.max_size);
                     Some(Receiver { max_size, ..receiver })
@@ -84,6 +86,7 @@ impl Situation<'_> {
         Ok(Some(order))
     }
 
+    /// The other half's keeper, as the group that takes the pods of `old`.
     fn other_half(&self, half: Half, old: &Group) -> Known<Option<Receiver>> {
         let other = self.desired[half.other()].as_ref().zip(self.change[half.other()].keeper.as_ref());
         other.map(|(spec, keeper)| self.receiver(spec, keeper, old)).transpose()

@@ -36,7 +36,7 @@ pub fn closing(group: &Group) -> Option<SettingsUpdate> {
     SettingsUpdate::of(group, closed, group.size)
 }
 
-/// The update that takes a group to `size` nodes, as far as its bounds allow, unless it has more.
+/// The update that grows a group to `size` nodes, as far as its `max_size` allows. It never shrinks one.
 pub fn growth(group: &Group, size: u32) -> Option<SettingsUpdate> {
     SettingsUpdate::of(group, group.settings.clone(), size.min(group.settings.max_size).max(group.size))
 }
@@ -60,10 +60,12 @@ pub fn keep_unplanned_drift(spec: &mut GroupSpec, at_plan: &Group, now: &Group) 
     );
 }
 
+/// The changes that the node group's own tags need.
 pub fn retagging(group: &Group, spec: &GroupSpec) -> Delta {
     Delta::between(&spec.ignored_tags.managed(&group.tags), &spec.managed_tags())
 }
 
+/// The changes that its Auto Scaling group's tags need.
 pub fn scaling_group_retagging(group: &Group, spec: &GroupSpec) -> Delta {
     let Some(scaling_group) = &group.scaling_group else { return Delta::default() };
     let wanted = spec.scaling_group_tags(Some(group));

@@ -12,7 +12,6 @@ use crate::domain::group::Group;
 use crate::domain::half::{Half, Halves};
 use crate::domain::known::{CannotTell, Known};
 use crate::domain::launch::Launch;
-use crate::domain::node::NodeConfig;
 use crate::domain::release;
 use crate::domain::resolve::{Impact, Resolver, Unknown};
 use crate::domain::scaling::Attachments;
@@ -26,6 +25,7 @@ use crate::domain::warm_pool::WarmPool;
 /// A half that is `None` should have no group.
 pub type Desired = Halves<Option<GroupSpec>>;
 
+/// A half's configuration with every value made plain, and with what has been edited since the last apply.
 #[derive(Clone, Debug)]
 pub struct GroupSpec {
     pub config: GroupConfig,
@@ -36,6 +36,7 @@ pub struct GroupSpec {
     pub launch: Launch,
     pub settings: Settings,
     pub desired_size: Option<u32>,
+    /// As of the last apply. The live size moves only when `desired_size` differs from this.
     pub previous_desired_size: Option<u32>,
     pub force_update: bool,
     pub tags: Tags,
@@ -47,9 +48,11 @@ pub struct GroupSpec {
     pub target_groups: BTreeSet<String>,
     /// Those that `target_group_arns` listed before, and no longer does.
     pub dropped_target_groups: BTreeSet<String>,
-    /// The CLI destroys an `aws_autoscaling_attachment` before the swap that changes its group's name.
+    /// The load balancers that the live group had at plan. The CLI destroys an `aws_autoscaling_attachment` before the
+    /// swap that changes its group's name, so by apply they may be gone from the group.
     pub attached_at_plan: Attachments,
-    /// Tags of the Auto Scaling group that only ignored drift calls for. They wait for other work.
+    /// Keys of the Auto Scaling group's tags that differ only because of drift that the user ignores. They make no plan
+    /// by themselves, and are written when the half has other work.
     pub deferred_scaling_tags: Vec<String>,
     /// The arguments that are unknown until apply. The fields above hold the live values in their place, so that a
     /// plan can tell what the known arguments do.
@@ -61,7 +64,7 @@ pub struct Inputs<'a> {
     pub live: Option<&'a Group>,
     /// Only those that state records, so that a plan gives the same answer when the CLI repeats it.
     pub facts: Arc<Facts>,
-    /// The half as state has it, from which an edit is told.
+    /// The half as state has it. Comparing the configuration with it shows what the user has edited.
     pub previous: Option<&'a GroupConfig>,
     /// How many updates have succeeded, which tells a trigger from an earlier one of the same value. `None` after an
     /// import, when the triggers are only recorded.
@@ -70,7 +73,7 @@ pub struct Inputs<'a> {
 }
 
 impl GroupSpec {
-    /// Fails with what no request could carry.
+    /// Fails with the first value that is too invalid to put in a request, which happens only when its rule is off.
     pub fn resolve(config: &GroupConfig, inputs: Inputs) -> Result<GroupSpec, String> {
         use Impact::{EndsPods, InPlace, NewGroup};
         let GroupConfig {
@@ -93,6 +96,7 @@ impl GroupSpec {
         let no_group = Group::default();
         let live = inputs.live.unwrap_or(&no_group);
         let mut resolver = Resolver::default();
+        // The value itself is read from the shape. This only records that it is unknown or invalid.
         resolver.count(max_pods, if launch.node.given().is_some() { NewGroup } else { InPlace }, None);
         let all_tags = inputs.ignored_tags.as_ref().map_err(|reason| *reason).and(tags.all());
         let listed_before = inputs.previous.and_then(|it| it.target_groups.value.clone().ok()).unwrap_or_default();
@@ -124,36 +128,55 @@ impl GroupSpec {
         if let Some(problem) = resolver.invalid.into_iter().next() {
             return Err(problem);
         }
-        if let Some(template) = launch.template.given()
-            && spec.template_ref().is_some_and(|named| named.is_alias() && spec.template().is_none())
-        {
-            spec.unknown.push(Unknown { origin: template.version.origin.clone(), impact: Impact::Roll });
-        }
-        if inputs.live.is_some_and(|live| spec.lacks_newest_release(&live.launch)) {
-            spec.unknown.push(Unknown { origin: launch.release.origin.clone(), impact: Impact::Roll });
-        }
-        if launch.has_own_image() == Ok(true) {
-            let is_registered =
-                |it: &&mut Unknown| [&settings.labels.origin, &settings.taints.origin].contains(&&it.origin);
-            spec.unknown.iter_mut().filter(is_registered).for_each(|unknown| unknown.impact = NewGroup);
-        }
-        // A pool that no block asks for goes when its block does, or when the image cannot have it. The block that an
-        // import writes was never the user's.
-        let had_block = inputs.updates.is_some()
+        spec.add_missing_lookups(inputs.live);
+        // The block that an import writes was never the user's, so removing it must not delete the pool.
+        let had_pool_block = inputs.updates.is_some()
             && inputs.previous.is_some_and(|previous| previous.settings.warm_pool.given().is_some());
-        let suits_image =
-            |pool: &WarmPool| spec.shape(inputs.live).reported_ami_type().ok().is_none_or(|it| pool.suits(it));
-        if settings.warm_pool.value == Ok(None) && (had_block || !spec.settings.warm_pool.iter().all(suits_image)) {
-            spec.settings.warm_pool = None;
-        }
-        if inputs.live.is_some_and(|live| spec.ami_type_is_open(live)) {
-            let rolling = spec.unknown.iter_mut().filter(|unknown| unknown.impact == Impact::Roll);
-            rolling.for_each(|unknown| unknown.impact = NewGroup);
-        }
+        spec.drop_unwanted_pool(inputs.live, had_pool_block);
+        spec.raise_impacts(inputs.live);
         Ok(spec)
     }
 
-    /// What a node is, in a group that is or follows `live`.
+    /// Counts an argument as unknown when only a look-up at apply will tell what it stands for: a template's `$Latest`
+    /// or `$Default`, or the release `latest`.
+    fn add_missing_lookups(&mut self, live: Option<&Group>) {
+        if let Some(template) = self.config.launch.template.given()
+            && self.template_ref().is_some_and(|named| named.is_alias() && self.template().is_none())
+        {
+            self.unknown.push(Unknown { origin: template.version.origin.clone(), impact: Impact::Roll });
+        }
+        if live.is_some_and(|live| self.lacks_newest_release(&live.launch)) {
+            self.unknown.push(Unknown { origin: self.config.launch.release.origin.clone(), impact: Impact::Roll });
+        }
+    }
+
+    /// Without a `warm_pool` block, the live pool stays, unless its block has just been removed or the image cannot
+    /// have a pool.
+    fn drop_unwanted_pool(&mut self, live: Option<&Group>, had_block: bool) {
+        let suits_image = |pool: &WarmPool| self.shape(live).reported_ami_type().ok().is_none_or(|it| pool.suits(it));
+        let has_no_block = self.config.settings.warm_pool.value == Ok(None);
+        if has_no_block && (had_block || !self.settings.warm_pool.iter().all(suits_image)) {
+            self.settings.warm_pool = None;
+        }
+    }
+
+    /// Some unknown arguments may need a new group here, although elsewhere they would not.
+    fn raise_impacts(&mut self, live: Option<&Group>) {
+        let has_own_image = self.config.launch.has_own_image() == Ok(true);
+        let may_change_ami_type = live.is_some_and(|live| self.ami_type_is_open(live));
+        let settings = &self.config.settings;
+        for unknown in &mut self.unknown {
+            // A custom image's labels and taints are written into its template.
+            let is_in_template =
+                has_own_image && (unknown.origin == settings.labels.origin || unknown.origin == settings.taints.origin);
+            // EKS cannot roll a group to another AMI type.
+            if is_in_template || (may_change_ami_type && unknown.impact == Impact::Roll) {
+                unknown.impact = Impact::NewGroup;
+            }
+        }
+    }
+
+    /// What a node is, in `live` or in the successor of `live`.
     pub fn shape<'a>(&'a self, live: Option<&'a Group>) -> NodeShape<'a> {
         node_shape(&self.config, Ok(live.map(|group| &group.launch)), &self.facts)
     }
@@ -174,7 +197,8 @@ impl GroupSpec {
 
     /// Whether an unknown value may yet call for another AMI type than `live` has.
     pub fn ami_type_is_open(&self, live: &Group) -> bool {
-        // An apply that stopped at a template version has left it in the facts, and the unknown one may be that.
+        // An apply stops when a template version turns out to change the AMI type, and leaves that version in the facts.
+        // The version that is unknown now may be the same one.
         let may_be_stopped_version = self.template().is_none()
             && self.template_number().is_none()
             && live.launch.template.as_ref().is_some_and(|in_force| {
@@ -203,7 +227,7 @@ impl GroupSpec {
         self.ignored_tags.managed(&self.tags)
     }
 
-    /// For the Auto Scaling group of a group that is or follows `live`.
+    /// The tags for the Auto Scaling group of `live`, or of its successor.
     pub fn scaling_group_tags(&self, live: Option<&Group>) -> WantedTags {
         let cluster = self.config.cluster.get().map_or("", String::as_str);
         let mut wanted =
@@ -224,10 +248,10 @@ impl GroupSpec {
     }
 }
 
-/// `None` unless a value is new or has changed.
+/// The digest that identifies this change of `triggers`. `None` unless a value is new or has changed.
 fn trigger(before: &Tags, now: &Tags, updates: u32) -> Option<String> {
-    let is_pulled = now.iter().any(|(key, value)| before.get(key) != Some(value));
-    is_pulled.then(|| digest(&serde_json::json!([updates, now]).to_string(), 16))
+    let has_changed = now.iter().any(|(key, value)| before.get(key) != Some(value));
+    has_changed.then(|| digest(&serde_json::json!([updates, now]).to_string(), 16))
 }
 
 /// The arguments that are known to have been edited, and that go into a template of our own.
@@ -235,14 +259,8 @@ fn template_edits(before: &GroupConfig, now: &GroupConfig) -> Vec<Origin> {
     fn values(config: &GroupConfig) -> Vec<(&Origin, Known<Option<String>>)> {
         let numbers = [&config.launch.disk_gib, &config.max_pods];
         let numbers = numbers.map(|field| (&field.origin, field.count().map(|it| it.map(|it| it.to_string()))));
-        config
-            .launch
-            .node
-            .given()
-            .map(NodeConfig::values)
-            .into_iter()
-            .flat_map(|all| all.into_iter().chain(numbers.clone()))
-            .collect()
+        let Some(node) = config.launch.node.given() else { return Vec::new() };
+        node.values().into_iter().chain(numbers).collect()
     }
     let both = values(now).into_iter().zip(values(before));
     both.filter(|((_, now), (_, before))| now.is_ok() && now != before).map(|((origin, _), _)| origin.clone()).collect()

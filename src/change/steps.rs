@@ -13,6 +13,7 @@ use crate::domain::observed::Observed;
 use crate::domain::own_template::OwnName;
 use crate::domain::ownership::GroupName;
 use crate::domain::scaling::{Attachment, Attachments};
+use crate::domain::update::SettingsUpdate;
 
 /// One piece of work on one group. Each works out its request afresh when it runs, so it is safe to repeat.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,7 +22,8 @@ pub enum Step {
     Claim {
         group: String,
     },
-    /// Tags a group as unfinished, so that a later run looks for its successor under any name, and ends its work.
+    /// Tags a group as unfinished. If this run is killed, the tag makes the next one search the cluster for what this
+    /// one made, and complete the work.
     Mark {
         group: String,
     },
@@ -43,6 +45,7 @@ pub enum Step {
     Clear {
         group: String,
     },
+    /// Sends the new sizes, labels, taints and policies to EKS.
     Configure {
         group: String,
     },
@@ -50,12 +53,14 @@ pub enum Step {
     Reopen {
         group: String,
     },
+    /// Updates the node group's own tags.
     Retag {
         group: String,
     },
     Roll {
         group: String,
     },
+    /// Updates the tags of its Auto Scaling group, which the autoscaler reads.
     TagScalingGroup {
         group: String,
     },
@@ -122,8 +127,10 @@ pub struct HalfChange {
 /// Steps for one half, to run in order.
 pub type Lane<'a> = (Half, &'a [Step]);
 
+/// The steps for each half. [`stages`] puts them in order.
 pub fn change(observed: &Observed, desired: &Desired) -> Halves<HalfChange> {
-    // A template that is made before its half has any group can be found again only through the other's mark.
+    // A run may be killed after it makes a half's template and before it makes the group. That half has no group to
+    // mark, so the other half is marked, which makes the next run look for the template.
     let makes_lone_template = |half: Half| {
         observed.serving(half).is_none() && desired[half].iter().any(|spec| spec.config.launch.node.given().is_some())
     };
@@ -135,18 +142,22 @@ pub fn change(observed: &Observed, desired: &Desired) -> Halves<HalfChange> {
 
 /// Orders the halves' steps. Stages run one after another, and the lanes of a stage side by side.
 ///
-/// Attachments and claims come first, so that a failure leaves no group detached or under another owner. Then missing halves are made, and stay
-/// unfinished until both stand. Then the halves go one at a time, spot first. A half that is removed goes last, when
-/// the other is ready for its pods.
+/// 1. Attachments and claims come first, so that a failure leaves no group detached or under another owner.
+/// 2. Missing halves are made side by side, and stay unfinished until both stand.
+/// 3. Existing halves change one at a time, spot first.
+/// 4. A half that is removed goes last, when the other is ready for its pods.
 pub fn stages(change: &Halves<HalfChange>) -> Vec<Vec<Lane<'_>>> {
     let makes_a_half = change.values().any(|half| half.disruptions.contains(&Disruption::Make));
-    // Under a new name, a half that is made can be found again only through the other's mark.
+    // If the run is killed, only the other half's mark makes the next run look for the new group. So it goes on first.
     let goes_first = |step: &&Step| {
         matches!(step, Step::Attach { .. } | Step::Claim { .. } | Step::Sweep)
             || (makes_a_half && matches!(step, Step::Mark { .. }))
     };
-    let [mut first, mut makes, mut finishes, mut removals]: [Vec<Lane>; 4] = Default::default();
+    let mut first: Vec<Lane> = Vec::new();
+    let mut makes = Vec::new();
+    let mut finishes = Vec::new();
     let mut updates = Vec::new();
+    let mut removals = Vec::new();
     for half in Half::SPOT_FIRST {
         let HalfChange { steps, disruptions, .. } = &change[half];
         let (early, rest) = steps.split_at(steps.iter().take_while(goes_first).count());
@@ -176,7 +187,8 @@ pub fn destruction(observed: &Observed) -> Vec<(Half, String)> {
 fn half_change(observed: &Observed, spec: &GroupSpec, needs_mark: bool) -> HalfChange {
     let groups: Vec<&Group> = observed.groups_of(spec.half).collect();
     let current = observed.serving(spec.half);
-    // Preferring the named group is what reverts a swap whose configuration was reverted.
+    // The group that state names is preferred. If the user undoes an edit while its swap is unfinished, the old group
+    // then stays and the successor goes.
     let fitting = groups.iter().filter(|group| group.status.is_viable() && swap_causes(group, spec).is_empty());
     let keeper = fitting.max_by_key(|group| (observed.is_named(group), group.generation())).copied();
     let others = groups.iter().copied().filter(|group| keeper.is_none_or(|keeper| keeper.name != group.name));
@@ -185,7 +197,8 @@ fn half_change(observed: &Observed, spec: &GroupSpec, needs_mark: bool) -> HalfC
     let attach = attachments(spec, &serving);
 
     let mut change = HalfChange::begin(observed, spec.half, is_replacing || needs_mark);
-    // This also proves the permission before a successor is made.
+    // The old groups are attached first, since the CLI may just have detached them. This also shows that we have the
+    // permission, before a successor is made.
     for old in serving.iter().filter(|_| !attach.is_empty()) {
         change.steps.insert(0, Step::Attach { group: old.name.clone(), attach: attach.clone(), detach: Vec::new() });
     }
@@ -207,13 +220,7 @@ fn half_change(observed: &Observed, spec: &GroupSpec, needs_mark: bool) -> HalfC
         let taken =
             observed.taken.iter().chain(groups.iter().map(|group| &group.name)).chain(&observed.named[spec.half]);
         let group = GroupName::next(&spec.pair_name, spec.half, taken.map(String::as_str));
-        change.steps.push(Step::Create { group: group.clone(), predecessor });
-        change.steps.push(Step::TagScalingGroup { group: group.clone() });
-        change.steps.extend((!attach.is_empty()).then(|| Step::Attach {
-            group: group.clone(),
-            attach,
-            detach: Vec::new(),
-        }));
+        change.create(&group, predecessor, attach);
         group
     };
     change.retire(&serving, Some(&kept));
@@ -234,6 +241,7 @@ fn removal(observed: &Observed, half: Half) -> HalfChange {
 }
 
 impl HalfChange {
+    /// The steps that come before any other: claiming groups, deleting spare templates, and marking the serving group.
     fn begin(observed: &Observed, half: Half, needs_mark: bool) -> HalfChange {
         let unclaimed =
             observed.groups_of(half).filter(|group| group.owner() != Some(&observed.owner) || group.pair().is_none());
@@ -252,6 +260,14 @@ impl HalfChange {
             .rfind(|step| matches!(step, Step::Create { .. } | Step::Configure { .. } | Step::Drain { .. }))
     }
 
+    fn create(&mut self, group: &str, predecessor: Option<String>, attach: Attachments) {
+        self.steps.push(Step::Create { group: group.to_owned(), predecessor });
+        self.steps.push(Step::TagScalingGroup { group: group.to_owned() });
+        if !attach.is_empty() {
+            self.steps.push(Step::Attach { group: group.to_owned(), attach, detach: Vec::new() });
+        }
+    }
+
     fn attach_in_place(&mut self, keeper: &Group, spec: &GroupSpec, mut attach: Attachments) {
         attach.retain(|wanted| !keeper.attachments().any(|attached| attached == wanted));
         let attached = keeper.attachments().filter_map(Attachment::target_group);
@@ -267,24 +283,13 @@ impl HalfChange {
         let (update, retags) = (reconfiguration(keeper, spec, keeper.size), !retagging(keeper, spec).is_empty());
         let refused = keeper.scaling_group.as_ref().is_some_and(|scaling| scaling.refusal.is_some());
         let delta = scaling_group_retagging(keeper, spec);
-        // If the run stopped half way, its edits would otherwise pass for ignored drift, which the tags wait out.
+        // The run may stop after it updates the group and before it tags the Auto Scaling group. Without a mark, the next
+        // plan would take the update for ignored drift, and defer those tags.
         if (update.is_some() || retags) && !delta.is_empty() && !refused && !is_marked && !keeper.is_unfinished() {
             self.steps.push(Step::Mark { group: group() });
         }
         if let Some(update) = update {
-            let (shrinks, evicts) = (update.shrinks(keeper), update.evicting_taints(keeper).next().is_some());
-            if shrinks {
-                self.steps.push(Step::Shrink { group: group() });
-                self.disruptions.insert(Disruption::Shrink);
-            }
-            if evicts {
-                self.steps.push(Step::Clear { group: group() });
-                self.disruptions.insert(Disruption::Evict);
-            }
-            self.steps.push(Step::Configure { group: group() });
-            if shrinks || evicts {
-                self.steps.push(Step::Reopen { group: group() });
-            }
+            self.reconfigure(keeper, &update);
         }
         if retags {
             self.steps.push(Step::Retag { group: group() });
@@ -294,11 +299,31 @@ impl HalfChange {
             self.steps.push(Step::Roll { group: group() });
             self.disruptions.insert(Disruption::Roll);
         }
-        // What was refused or deferred would otherwise be a change on every plan. It is done beside any other work.
+        // Tags that AWS refused, or that are deferred, are written only beside other work. Otherwise every plan would
+        // show a change.
         let is_deferred = |key| spec.deferred_scaling_tags.contains(key) && !keeper.is_unfinished();
         let is_due = !refused && !delta.keys().all(is_deferred);
         if rolls || is_due || (!self.steps.is_empty() && !delta.is_empty()) {
             self.steps.push(Step::TagScalingGroup { group: group() });
+        }
+    }
+
+    /// Where the update would end pods, they are moved first.
+    fn reconfigure(&mut self, keeper: &Group, update: &SettingsUpdate) {
+        let group = || keeper.name.clone();
+        let shrinks = update.shrinks(keeper);
+        let evicts = update.evicting_taints(keeper).next().is_some();
+        if shrinks {
+            self.steps.push(Step::Shrink { group: group() });
+            self.disruptions.insert(Disruption::Shrink);
+        }
+        if evicts {
+            self.steps.push(Step::Clear { group: group() });
+            self.disruptions.insert(Disruption::Evict);
+        }
+        self.steps.push(Step::Configure { group: group() });
+        if shrinks || evicts {
+            self.steps.push(Step::Reopen { group: group() });
         }
     }
 

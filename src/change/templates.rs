@@ -49,7 +49,9 @@ pub(super) fn node_causes<'a>(group: &Group, spec: &'a GroupSpec) -> Vec<&'a Ori
     causes
 }
 
-/// Of the arguments and not of the user data, so that a release that writes that differently swaps nothing.
+/// A digest of the arguments that go into the template. A group whose template's name holds another is swapped, so a
+/// change to what is hashed here swaps every user's groups. The user data itself is left out for that reason: a later
+/// release of the provider may write it differently.
 fn contents_digest(spec: &GroupSpec, node: &NodeConfig, live: Option<&Group>) -> Known<String> {
     let mut values: BTreeMap<&str, String> = BTreeMap::new();
     for (origin, value) in node.values() {
@@ -61,7 +63,7 @@ fn contents_digest(spec: &GroupSpec, node: &NodeConfig, live: Option<&Group>) ->
     let default_gib = ami_type.filter(|_| !is_custom).map(AmiType::default_disk_gib);
     let disk_gib = spec.config.launch.disk_gib.count()?.filter(|gib| Some(*gib) != default_gib);
     values.extend(disk_gib.map(|gib| ("disk_size", gib.to_string())));
-    // EKS starts the kubelet of its own Windows images itself.
+    // EKS starts the kubelet of its own Windows images itself, so `max_pods` is not in their templates.
     if is_custom || !ami_type.is_some_and(|it| it.is_windows()) {
         values.extend(spec.config.max_pods.count()?.map(|limit| ("max_pods", limit.to_string())));
     }
@@ -72,6 +74,7 @@ fn contents_digest(spec: &GroupSpec, node: &NodeConfig, live: Option<&Group>) ->
     Ok(digest(&json!(values).to_string(), 16))
 }
 
+/// A digest of the labels and taints, which a custom image's user data holds.
 fn registration_digest(settings: &Settings) -> String {
     digest(&json!([settings.labels, Vec::from_iter(settings.taints.iter().map(Taint::to_string))]).to_string(), 8)
 }
@@ -82,11 +85,11 @@ pub struct TemplateSetting<'a> {
     pub predecessor: Option<&'a Group>,
     pub owner: &'a str,
     pub cluster: &'a Cluster,
-    /// Of a custom image.
+    /// The device that a custom image boots from.
     pub root_device: Option<&'a str>,
 }
 
-/// The error says what no template could hold.
+/// The template to make for a new group. The error is a message for the user.
 pub fn template_request(
     spec: &GroupSpec,
     node: &NodeConfig,
@@ -109,14 +112,20 @@ pub fn template_request(
     let mut launch_tags = spec.managed_tags();
     launch_tags.retain(|key, _| reaches_instances(key) && !is_set_by_eks(&cluster.name, key));
     let ours = [(CLUSTER_TAG, cluster.name.as_str()), (PAIR_TAG, &spec.pair_name), (OWNER_TAG, owner)];
-    let (owner, registration) = (&owner_digest(owner), &registration_digest(&spec.settings));
+    let name = OwnName {
+        group,
+        owner: &owner_digest(owner),
+        contents: &contents,
+        registration: &registration_digest(&spec.settings),
+    }
+    .to_string();
     let added_groups: BTreeSet<String> = node.security_groups.value.clone().unwrap_or_default();
     Ok(TemplateRequest {
-        name: OwnName { group, owner, contents: &contents, registration }.to_string(),
+        name,
         tags: launch_tags.clone().into_iter().chain(ours.map(|(key, value)| (key.into(), value.into()))).collect(),
         launch_tags,
         volumes: volumes(spec, node, ami_type, root_device.unwrap_or(family.root_device())),
-        // Naming any makes EKS leave out the cluster's.
+        // EKS leaves out the cluster's security group when a template names any, so it is added here.
         security_groups: added_groups.into_iter().chain(cluster.security_group.clone()).collect(),
         hop_limit: node.hop_limit.count().unwrap_or_default().unwrap_or(DEFAULT_HOP_LIMIT),
         user_data: PrivateText::exactly(user_data.write().map_err(|problem| format!("node.settings {problem}."))?),
@@ -150,7 +159,8 @@ fn volumes(spec: &GroupSpec, node: &NodeConfig, ami_type: AmiType, root_device: 
     for_system.into_iter().chain([for_pods]).collect()
 }
 
-/// EKS labels and taints a custom image's nodes only some time after they join, and pods could land before that.
+/// What a custom image needs to join. It includes the labels and taints, because EKS adds those only some time after a
+/// node joins, and pods could land before that.
 fn bootstrap(spec: &GroupSpec, image: &str, setting: &TemplateSetting) -> Result<Bootstrap, String> {
     let cluster = setting.cluster;
     let needed = |detail: &Option<String>| {
@@ -160,18 +170,14 @@ fn bootstrap(spec: &GroupSpec, image: &str, setting: &TemplateSetting) -> Result
     };
     let of_eks =
         [(NODE_GROUP_LABEL, setting.group), (CAPACITY_TYPE_LABEL, spec.half.capacity_type()), (IMAGE_LABEL, image)];
+    let mut labels = spec.settings.labels.clone();
+    labels.extend(of_eks.map(|(key, value)| (key.to_owned(), value.to_owned())));
     Ok(Bootstrap {
         cluster: cluster.name.clone(),
         endpoint: needed(&cluster.endpoint)?,
         certificate_authority: needed(&cluster.certificate_authority)?,
         service_cidr: needed(&cluster.service_cidr)?,
-        labels: spec
-            .settings
-            .labels
-            .clone()
-            .into_iter()
-            .chain(of_eks.map(|(key, it)| (key.into(), it.into())))
-            .collect(),
+        labels,
         taints: spec.settings.taints.iter().cloned().collect(),
     })
 }

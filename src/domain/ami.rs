@@ -9,6 +9,7 @@ pub const CUSTOM: AmiType = AmiType("CUSTOM");
 /// Bottlerocket keeps the OS on a small first volume, and pods' files on this one.
 pub const BOTTLEROCKET_DEVICE: &str = "/dev/xvdb";
 pub const WINDOWS_DEVICE: &str = "/dev/sda1";
+const LINUX_DEVICE: &str = "/dev/xvda";
 
 pub const KNOWN: [&str; 23] = [
     "AL2023_x86_64_STANDARD",
@@ -59,7 +60,7 @@ impl Family {
 
     /// The device that it boots from.
     pub fn root_device(self) -> &'static str {
-        if self == Family::Windows { WINDOWS_DEVICE } else { "/dev/xvda" }
+        if self == Family::Windows { WINDOWS_DEVICE } else { LINUX_DEVICE }
     }
 
     /// The size of that volume in EKS's images, below which EC2 refuses to launch.
@@ -105,15 +106,15 @@ impl AmiType<'_> {
     }
 
     pub fn is_al2(self) -> bool {
-        self.0.starts_with("AL2_")
+        self.family() == Some(Family::Al2)
     }
 
     pub fn is_bottlerocket(self) -> bool {
-        self.0.starts_with("BOTTLEROCKET_")
+        self.family() == Some(Family::Bottlerocket)
     }
 
     pub fn is_windows(self) -> bool {
-        self.0.starts_with("WINDOWS_")
+        self.family() == Some(Family::Windows)
     }
 
     pub fn architecture(self) -> Option<Architecture> {
@@ -128,7 +129,7 @@ impl AmiType<'_> {
         self.architecture().is_none_or(|architecture| architecture == instance.architecture)
     }
 
-    /// True as well where we cannot know, as for a custom image.
+    /// Whether the image can drive the type's accelerator. True as well where we cannot know, as for a custom image.
     pub fn has_driver_for(self, instance: &InstanceType) -> bool {
         let opaque = !self.is_known() || self == CUSTOM || self.is_windows();
         opaque
@@ -173,7 +174,7 @@ impl AmiType<'_> {
         } else if self.is_windows() {
             WINDOWS_DEVICE
         } else {
-            "/dev/xvda"
+            LINUX_DEVICE
         }
     }
 

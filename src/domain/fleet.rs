@@ -19,6 +19,7 @@ pub struct Fleet<'a> {
     pub pairs: Vec<Halves<Option<usize>>>,
 }
 
+/// One group of a fleet: its configuration, and what follows from that.
 pub struct Member<'a> {
     pub config: &'a GroupConfig,
     /// The group that serves for it now.
@@ -48,11 +49,13 @@ impl<'a> Fleet<'a> {
     pub fn of_cluster(members: Vec<Member<'a>>) -> Fleet<'a> {
         let positions = |half| members.iter().enumerate().filter(move |(_, member)| member.config.half == half);
         let mut on_demand: Vec<_> = positions(Half::OnDemand).collect();
-        // The group that takes any pod stands for a trait that several have.
+        // Where several On-Demand groups have a trait, the one with the fewest taints is chosen, as it takes the most pods.
         on_demand.sort_by_cached_key(|(_, member)| member.repelling_taints().map_or(usize::MAX, |all| all.len()));
         let mut having = BTreeMap::new();
         for (position, member) in on_demand {
-            member.traits().into_iter().for_each(|it| _ = having.entry(it).or_insert(position));
+            for shared in member.traits() {
+                having.entry(shared).or_insert(position);
+            }
         }
         let compared = |(position, spot): (usize, &Member)| Halves {
             on_demand: spot.traits().iter().find_map(|it| having.get(it).copied()),
@@ -66,7 +69,7 @@ impl<'a> Fleet<'a> {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Trait {
     Pair(String),
-    /// All that keep pods off it.
+    /// The keys and values of all the taints that repel pods.
     Taints(Vec<(String, String)>),
     Label(String, String),
     Architecture(Architecture),
@@ -88,7 +91,7 @@ impl<'a> Member<'a> {
         let config = self.config;
         let pair = config.is_half.then(|| Trait::Pair(config.pair_name.get().unwrap_or(&config.key).clone()));
         let taints = self.repelling_taints().filter(|all| !all.is_empty());
-        // Of a Spot group's labels, only those that pods select it by.
+        // A Spot group's label counts only if a taint has the same key, since pods then select the group by it.
         let is_telling = |key: &String| config.half == Half::OnDemand || taints.iter().flatten().any(|it| it.0 == *key);
         let labels = config.settings.labels.known.iter().filter(|(key, _)| is_telling(key));
         let labels: Vec<_> = labels.map(|(key, (value, _))| Trait::Label(key.clone(), value.clone())).collect();

@@ -1,4 +1,7 @@
-//! Reading `node.settings`. No message here quotes the text, which may hold secrets.
+//! Reading `node.settings`: a NodeConfig on AL2023, which its agent nodeadm reads, or TOML on Bottlerocket.
+//!
+//! Each problem is worded to follow a subject, as in "node.settings is not valid TOML". None quotes the text, which may
+//! hold secrets.
 
 use serde_json::{Map, Value as Json};
 use toml::{Table, Value as Toml};
@@ -6,7 +9,8 @@ use toml::{Table, Value as Toml};
 use super::node::PrivateText;
 use super::text::{did_you_mean, join};
 
-/// The keys of a NodeConfig's `spec`, each with its own keys. nodeadm passes over any other in silence.
+/// The keys of a NodeConfig's `spec`, each with its own keys. nodeadm ignores any other without a word.
+/// An empty list allows any key.
 const SPEC_KEYS: [(&str, &[&str]); 5] = [
     ("cluster", &["name", "apiServerEndpoint", "certificateAuthority", "cidr", "enableOutpost", "id"]),
     ("containerd", &["config", "baseRuntimeSpec"]),
@@ -15,7 +19,7 @@ const SPEC_KEYS: [(&str, &[&str]); 5] = [
     ("kubelet", &["config", "flags", "maxPodsExpression"]),
 ];
 
-/// A NodeConfig's `spec`, from that or from the whole NodeConfig. Comments alone are an empty one.
+/// Parses text that is either a whole NodeConfig or only its `spec`. Text of comments alone gives an empty `spec`.
 pub fn node_config_spec(text: &PrivateText) -> Result<Map<String, Json>, String> {
     let options = serde_saphyr::options! { with_snippet: false, legacy_octal_numbers: true };
     let parsed = serde_saphyr::from_str_with_options::<Option<Json>>(text.reveal(), options).map_err(|error| {
@@ -46,9 +50,9 @@ pub fn spec_problem(spec: &Map<String, Json>) -> Option<String> {
         };
         match value {
             Json::Object(members) => {
-                match members.keys().find_map(|key| stray(&format!(" under {name}"), key, inner)) {
-                    None => {}
-                    problem => return problem,
+                let problem = members.keys().find_map(|key| stray(&format!(" under {name}"), key, inner));
+                if problem.is_some() {
+                    return problem;
                 }
             }
             Json::Null => {}
@@ -68,7 +72,8 @@ pub fn bottlerocket_table(text: &PrivateText) -> Result<Table, String> {
     })
 }
 
-/// What Bottlerocket would stop at, or EKS, whose parser reads only a part of TOML and sees no custom image's.
+/// What Bottlerocket or EKS would refuse. EKS's parser knows only a part of TOML, but it does not read the user data of
+/// a custom image.
 pub fn table_problem(table: &Table, is_read_by_eks: bool) -> Option<String> {
     if table.iter().any(|(key, value)| key != "settings" || !value.is_table()) {
         return Some("has a key outside [settings], as in [settings.kubernetes]".to_owned());
@@ -77,6 +82,7 @@ pub fn table_problem(table: &Table, is_read_by_eks: bool) -> Option<String> {
     Some(format!("has {beyond}, which EKS's parser of TOML refuses"))
 }
 
+/// The first piece of TOML in `value` that EKS's parser does not know.
 fn beyond_eks(value: &Toml) -> Option<&'static str> {
     let is_bare = |key: &str| key.chars().all(|it| it.is_ascii_alphanumeric() || it == '-' || it == '_');
     match value {

@@ -8,7 +8,7 @@ use super::ownership::GroupName;
 
 const UUID: &str = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}";
 const LEVELS: Halves<u32> = Halves { spot: 30, on_demand: 20 };
-/// It ranks with On-Demand. Any lower, it would put On-Demand above groups that may be Spot.
+/// Matches the cluster's other groups. They rank with On-Demand and not below it, since some of them may be Spot.
 const ALL_OTHERS: &str = ".*";
 
 #[derive(Default)]
@@ -18,11 +18,13 @@ impl Priorities {
     /// `scaling_groups` gives the names that are in use, for imported groups that do not follow our scheme.
     pub fn of_pair(pair: &str, halves: &[Half], scaling_groups: &Halves<Option<&str>>) -> Priorities {
         let mut priorities = Priorities::default();
-        halves.iter().for_each(|half| priorities.add_half(pair, *half, scaling_groups[*half]));
+        for &half in halves {
+            priorities.add_half(pair, half, scaling_groups[half]);
+        }
         priorities
     }
 
-    /// It covers the half's later groups too.
+    /// Adds a pattern that also matches the half's future groups, so that a swap does not change it.
     pub fn add_half(&mut self, pair: &str, half: Half, scaling_group: Option<&str>) {
         self.add(half, format!("^eks-{}-{half}-[0-9]+-{UUID}$", literal(pair)));
         let follows_scheme = |name: &str| {
@@ -36,7 +38,7 @@ impl Priorities {
         self.add_exactly(half, scaling_group.filter(|name| group_in(name) != Some(group)));
     }
 
-    /// Takes in what another of these has written. `None` if it is something else.
+    /// Adds the patterns from the YAML that another `Priorities` printed. `None` if it does not parse.
     pub fn merge(&mut self, yaml: &str) -> Option<()> {
         let mut levels: BTreeMap<u32, Vec<String>> = serde_saphyr::from_str(yaml).ok()?;
         for half in Half::BOTH {
@@ -47,7 +49,9 @@ impl Priorities {
     }
 
     fn add_exactly(&mut self, half: Half, name: Option<&str>) {
-        name.into_iter().for_each(|name| self.add(half, format!("^{}$", literal(name))));
+        if let Some(name) = name {
+            self.add(half, format!("^{}$", literal(name)));
+        }
     }
 
     fn add(&mut self, half: Half, pattern: String) {
@@ -71,7 +75,7 @@ impl fmt::Display for Priorities {
     }
 }
 
-/// Of `eks-GROUP-UUID`.
+/// The node group's name within `eks-GROUP-UUID`, which is how EKS names an Auto Scaling group.
 fn group_in(scaling_group: &str) -> Option<&str> {
     scaling_group.strip_prefix("eks-").and_then(|rest| rest.get(..rest.len().checked_sub(37)?))
 }

@@ -15,7 +15,7 @@ pub struct UserDataForm {
     pub has_node_config: bool,
     /// What its NodeConfigs lack of the cluster's details.
     pub missing_cluster_keys: Vec<&'static str>,
-    /// Of a NodeConfig, or of the TOML as EKS reads it, in words.
+    /// What is wrong with a NodeConfig, or with the TOML as EKS reads it. It completes the sentence "It ...".
     pub problem: Option<String>,
     /// Whether it runs Amazon Linux 2's `bootstrap.sh`, or its like on Windows.
     pub runs_bootstrap: bool,
@@ -46,30 +46,28 @@ impl UserDataForm {
         let Some(whole) = PrivateText::new(text) else { return UserDataForm::default() };
         let mail = mailparse::parse_mail(text.trim_start().as_bytes()).ok();
         if let Some(mail) = mail.filter(|mail| mail.ctype.mimetype.starts_with("multipart/")) {
-            let body = |part: &ParsedMail| Some((part.ctype.mimetype == NODE_CONFIG_TYPE, part.get_body().ok()?));
             let format = if mail.subparts.is_empty() { Format::MimeWithoutParts } else { Format::Mime };
-            return UserDataForm::of_parts(format, mail.parts().skip(1).filter_map(body).collect());
+            // The first of the parts is the whole document.
+            let (configs, scripts): (Vec<_>, Vec<_>) =
+                mail.parts().skip(1).partition(|part| part.ctype.mimetype == NODE_CONFIG_TYPE);
+            return UserDataForm::of_parts(format, &bodies(&configs), &bodies(&scripts));
         }
         match bottlerocket_table(&whole) {
             // A script of comments alone is TOML too.
             Ok(table) if !table.is_empty() || !text.starts_with("#!") => {
                 UserDataForm { format: Format::Toml, problem: table_problem(&table, true), ..UserDataForm::default() }
             }
-            _ if text.contains("<powershell>") => {
-                UserDataForm::of_parts(Format::PowerShell, vec![(false, text.into())])
+            _ if text.contains("<powershell>") => UserDataForm::of_parts(Format::PowerShell, &[], &[text.into()]),
+            _ if text.contains("kind: NodeConfig") && !text.starts_with("#!") => {
+                UserDataForm::of_parts(Format::Text, &[text.into()], &[])
             }
-            _ => {
-                let is_node_config = text.contains("kind: NodeConfig") && !text.starts_with("#!");
-                UserDataForm::of_parts(Format::Text, vec![(is_node_config, text.into())])
-            }
+            _ => UserDataForm::of_parts(Format::Text, &[], &[text.into()]),
         }
     }
 
-    /// Each part with whether it is a NodeConfig.
-    fn of_parts(format: Format, parts: Vec<(bool, String)>) -> UserDataForm {
-        let (configs, scripts): (Vec<_>, Vec<_>) = parts.into_iter().partition(|(is_config, _)| *is_config);
+    fn of_parts(format: Format, node_configs: &[String], scripts: &[String]) -> UserDataForm {
         let specs: Vec<_> =
-            configs.iter().filter_map(|(_, text)| Some(node_config_spec(&PrivateText::new(text)?))).collect();
+            node_configs.iter().filter_map(|text| Some(node_config_spec(&PrivateText::new(text)?))).collect();
         let is_given =
             |key: &str| specs.iter().flatten().any(|spec| spec.get("cluster").is_some_and(|it| it.get(key).is_some()));
         let runs_bootstrap = |line: &str| {
@@ -82,7 +80,11 @@ impl UserDataForm {
             has_node_config: !specs.is_empty(),
             missing_cluster_keys: CLUSTER_KEYS.into_iter().filter(|key| !is_given(key)).collect(),
             problem: specs.iter().find_map(|spec| spec.as_ref().map_or_else(|error| Some(error.clone()), spec_problem)),
-            runs_bootstrap: scripts.iter().flat_map(|(_, text)| text.lines()).any(runs_bootstrap),
+            runs_bootstrap: scripts.iter().flat_map(|text| text.lines()).any(runs_bootstrap),
         }
     }
+}
+
+fn bodies(parts: &[&ParsedMail]) -> Vec<String> {
+    parts.iter().filter_map(|part| part.get_body().ok()).collect()
 }

@@ -1,4 +1,4 @@
-use super::instance_lists::{mix_architectures, types_edit};
+use super::instance_lists::{SUGGESTED_TYPES, mix_architectures, types_edit};
 use super::rule::{Check, Context, Kind, PASS, Rule, Verdict};
 use crate::domain::fleet::Member;
 use crate::domain::half::Halves;
@@ -53,7 +53,7 @@ fn check(_: &Context, halves: Halves<Option<&Member>>) -> Verdict {
     let wanted = Wanted { like: None, architecture: theirs.architecture, ..Wanted::like(own) };
     Ok(vec![match Selection::of(&wanted) {
         Ok(selection) => {
-            let types: Vec<&InstanceType> = selection.types().iter().copied().take(5).collect();
+            let types: Vec<&InstanceType> = selection.types().iter().copied().take(SUGGESTED_TYPES).collect();
             finding.with_fix("Use one architecture, for instance with these on Spot:", types_edit(&types))
         }
         Err(_) => finding.with_advice("Use one architecture."),

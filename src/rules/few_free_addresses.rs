@@ -32,7 +32,7 @@ fn check(context: &Context, member: &Member) -> Verdict {
         return PASS;
     }
     let nodes = wanted.saturating_sub(now).div_ceil(free.len().max(1) as u32).max(1);
-    // An IPv6 cluster's pods take none.
+    // In an IPv6 cluster, only the node itself takes an IPv4 address.
     let per_node = match context.facts.cluster()?.is_ipv6() {
         true => 1,
         false => member.shape.hardware.least(|it| it.addresses_per_interface)?,

@@ -33,8 +33,7 @@ fn check(context: &Context, member: &Member) -> Verdict {
     if !(1..ENOUGH_SPOT_TYPES).contains(&count) {
         return PASS;
     }
-    member.shape.hardware.all()?;
-    if !has_more_like(&member.shape.hardware.known) {
+    if !has_more_like(member.shape.hardware.all()?) {
         return PASS;
     }
     let message = format!(
@@ -47,7 +46,7 @@ fn check(context: &Context, member: &Member) -> Verdict {
     Ok(vec![finding.with_fix("List more of one size:", types_edit(&sound_types(context, member)))])
 }
 
-/// Some GPU types are the only ones of their size.
+/// Whether the table has more types of this size to add. Some GPU types are the only ones of theirs.
 fn has_more_like(types: &[&InstanceType]) -> bool {
     let selections = types.iter().flat_map(|model| [Wanted::like(model), Wanted { like: None, ..Wanted::like(model) }]);
     selections.filter_map(|wanted| Selection::of(&wanted).ok()).any(|selection| selection.types().len() > types.len())

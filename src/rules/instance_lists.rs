@@ -10,9 +10,11 @@ use crate::domain::half::Half;
 use crate::domain::instance::{Architecture, InstanceType};
 use crate::select::{ENOUGH_SPOT_TYPES, Selection, Wanted};
 
-const SUGGESTED_TYPES: usize = 5;
+/// The most types that a fix suggests when it picks them from the table.
+pub const SUGGESTED_TYPES: usize = 5;
 
-/// AWS's own lists of one size span 1.4 times in memory.
+/// Whether the types are too unlike for one group. Memory may differ by half, because it differs by 1.4 times within
+/// the lists that AWS itself gives for one size.
 pub fn mix_sizes(types: &[&InstanceType]) -> bool {
     let counts = |it: &InstanceType| (it.vcpus, it.gpus, it.accelerator);
     types.windows(2).any(|two| counts(two[0]) != counts(two[1])) || memory_span(types) > 1.5

@@ -1,9 +1,9 @@
-use super::numbers::Review;
+use super::review::Review;
 use super::rule::{Check, Context, Kind, PASS, Rule, Verdict};
 use super::{node_disk, node_texts};
 use crate::domain::ami;
-use crate::domain::field::{Field, TextField};
-use crate::domain::finding::{Edit, Literal};
+use crate::domain::field::TextField;
+use crate::domain::finding::Edit;
 use crate::domain::fleet::Member;
 use crate::domain::half::Half;
 use crate::domain::node::NodeConfig;
@@ -44,10 +44,7 @@ fn check(_: &Context, member: &Member) -> Verdict {
     Ok(review.findings)
 }
 
-fn leave_out<T>(review: &mut Review, field: &Field<T>, message: String, advice: &str) {
-    review.report(field, message, advice, Edit::Set(field.origin.name(), Literal::Null));
-}
-
+/// The arguments that cannot stand beside the block.
 fn check_neighbours(review: &mut Review, node: &NodeConfig) {
     let launch = &review.member.config.launch;
     if launch.template.given().is_some() {
@@ -72,7 +69,7 @@ fn check_neighbours(review: &mut Review, node: &NodeConfig) {
     {
         let message =
             format!("A custom image decides what its nodes run, so EKS refuses {} beside it.", field.origin.name());
-        leave_out(review, field, message, "Set it only on a half without image_id:");
+        review.leave_out(field, message, "Set it only on a half without image_id:");
     }
 }
 
@@ -99,6 +96,7 @@ fn check_ids(review: &mut Review, node: &NodeConfig) {
     }
 }
 
+/// CPU credits and capacity reservations, which only some instances can use.
 fn check_purchase(review: &mut Review, node: &NodeConfig) {
     let member = review.member;
     let steady: Vec<_> = member.shape.hardware.known.iter().filter(|it| !it.burstable).map(|it| &it.name).collect();
@@ -110,12 +108,12 @@ fn check_purchase(review: &mut Review, node: &NodeConfig) {
         Some(_) if !steady.is_empty() => {
             let message =
                 format!("CPU credits are for burstable types, and the {} has {}.", member.config.subject, join(steady));
-            leave_out(review, &node.cpu_credits, message, "Set it only on a half of T types:");
+            review.leave_out(&node.cpu_credits, message, "Set it only on a half of T types:");
         }
         _ => {}
     }
     if member.config.half == Half::Spot && node.capacity_reservation.given().is_some() {
         let message = "Spot instances cannot use a capacity reservation.".to_owned();
-        leave_out(review, &node.capacity_reservation, message, "Set it only in the on-demand half's node block:");
+        review.leave_out(&node.capacity_reservation, message, "Set it only in the on-demand half's node block:");
     }
 }

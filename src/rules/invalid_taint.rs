@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use super::invalid_label::mended;
-use super::numbers::Review;
+use super::review::Review;
 use super::rule::{Check, Context, Kind, Rule, Verdict};
 use crate::domain::finding::Edit;
 use crate::domain::fleet::Member;
@@ -43,7 +43,8 @@ fn check(_: &Context, member: &Member) -> Verdict {
     let mut review = Review::new(&RULE, member, "taint");
     if taints.len() > MAX_TAINTS {
         let message = format!("It has {} taints, and EKS takes {MAX_TAINTS}.", taints.len());
-        return Ok(vec![RULE.finding(member, &field.origin, review.title, message).with_advice("Remove some.")]);
+        review.refuse(&field.origin, message, "Remove some.");
+        return Ok(review.findings);
     }
     let mut slots = BTreeSet::new();
     for taint in taints {
@@ -70,8 +71,7 @@ fn check(_: &Context, member: &Member) -> Verdict {
                     quote(key),
                     effect.eks()
                 );
-                let finding = RULE.finding(member, &taint.key.origin, &review.title, message);
-                review.findings.push(finding.with_advice("Remove one."));
+                review.refuse(&taint.key.origin, message, "Remove one.");
             }
             _ => {}
         }

@@ -1,4 +1,4 @@
-use super::numbers::{NO_LIMIT, Review};
+use super::review::{NO_LIMIT, Review};
 use super::rule::{Check, Context, Kind, PASS, Rule, Verdict};
 use crate::domain::ami;
 use crate::domain::finding::{Edit, Literal};

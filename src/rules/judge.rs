@@ -7,9 +7,9 @@ use super::rule::{Check, Context, Rule, Verdict};
 use crate::domain::field::Origin;
 use crate::domain::finding::{Finding, Level};
 use crate::domain::fleet::{Fleet, Member};
-use crate::domain::group_config::in_node_group_syntax;
 use crate::domain::half::Half;
 use crate::domain::known::{CannotTell, Lookup};
+use crate::domain::standalone::in_node_group_syntax;
 
 #[derive(Default)]
 pub struct Judged {
@@ -21,6 +21,7 @@ pub struct Judged {
     found: BTreeSet<Identity>,
 }
 
+/// What makes two findings the same: their code, level, subject and origin.
 type Identity = (&'static str, Level, String, Origin);
 
 fn identity(finding: &Finding) -> Identity {
@@ -37,23 +38,33 @@ pub struct Unchecked {
 pub fn judge(fleet: &Fleet, context: &Context) -> Judged {
     let mut judged = Judged::default();
     for rule in RULES {
-        let mut members = fleet.members.iter();
         match rule.check {
-            Check::Group(check) => members.for_each(|member| judged.add(rule, member, check(context, member))),
-            Check::SpotGroup(check) => members
-                .filter(|member| member.config.half == Half::Spot)
-                .for_each(|member| judged.add(rule, member, check(context, member))),
+            Check::Group(check) => {
+                for member in &fleet.members {
+                    judged.add(rule, member, check(context, member));
+                }
+            }
+            Check::SpotGroup(check) => {
+                for member in fleet.members.iter().filter(|member| member.config.half == Half::Spot) {
+                    judged.add(rule, member, check(context, member));
+                }
+            }
             Check::Pair(check) => {
                 for pair in &fleet.pairs {
                     let halves = pair.as_ref().map(|position| position.map(|position| &fleet.members[position]));
-                    halves.spot.into_iter().for_each(|spot| judged.add(rule, spot, check(context, halves.clone())));
+                    if let Some(spot) = halves.spot {
+                        judged.add(rule, spot, check(context, halves));
+                    }
                 }
             }
             Check::Cluster(check) => {
-                members.next().into_iter().for_each(|first| judged.add(rule, first, check(context, &fleet.members)))
+                if let Some(first) = fleet.members.first() {
+                    judged.add(rule, first, check(context, &fleet.members));
+                }
             }
         }
     }
+    // Rules write their fixes for a half. An `aws_eks_node_group` has some of those arguments in nested blocks.
     let alone: BTreeSet<&String> =
         fleet.members.iter().filter(|it| !it.config.is_half).map(|it| &it.config.key).collect();
     for finding in judged.findings.iter_mut().filter(|finding| alone.contains(&finding.subject)) {
@@ -77,7 +88,7 @@ impl Judged {
         }
     }
 
-    /// Whether the same rule has found as much at the same place.
+    /// Whether the same rule has a finding of the same level at the same place.
     pub fn has(&self, finding: &Finding) -> bool {
         self.found.contains(&identity(finding))
     }

@@ -34,6 +34,7 @@ impl Levels {
         self.set_among(RULES.iter().map(|rule| rule.code), code, setting)
     }
 
+    /// As [`Levels::set`], for a caller that has other codes than those of `RULES`.
     pub fn set_among(
         &mut self,
         codes: impl Iterator<Item = &'static str> + Clone,
@@ -52,7 +53,7 @@ impl Levels {
         Ok(())
     }
 
-    /// These, with `other`'s where both have a say.
+    /// These levels and `other`'s. Where both set a rule, `other` wins.
     pub fn overridden_by(mut self, other: &Levels) -> Levels {
         self.0.extend(&other.0);
         self
@@ -64,6 +65,7 @@ impl Levels {
     }
 }
 
+/// How strictly the user wants findings to be taken.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     pub levels: Levels,
@@ -72,7 +74,7 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// `None` for a rule that is off.
+    /// The finding at its final level, or `None` if its rule is off.
     pub fn settle(&self, mut finding: Finding) -> Option<Finding> {
         let is_policy = find(finding.code).is_some_and(|rule| rule.kind == Kind::Policy);
         finding.fix.may_be_intended = is_policy || finding.level != Level::Error;

@@ -1,14 +1,22 @@
 //! The mistakes that are named before apply. Each rule has a file, with its text and examples.
+//!
+//! [`judge()`] runs every rule over a fleet, and [`Policy::settle`] then applies the levels that the user chose. A rule
+//! passes, gives findings, or cannot tell: a `?` on a `Known` value ends it with that last answer.
+//!
+//! A rule that finds nothing in the instance types known so far ends with `hardware.all().and(PASS)`. That passes only
+//! if no type is still unknown.
 
+// What the rules share, and parts of the longer ones.
 mod instance_lists;
 mod judge;
 mod levels;
 mod node_disk;
 mod node_texts;
-mod numbers;
 mod registry;
+mod review;
 mod rule;
 
+// The rules.
 mod ami_mismatch;
 mod ami_unsupported;
 mod architectures_differ;

@@ -2,21 +2,21 @@
 
 use std::ops::RangeInclusive;
 
-use super::numbers::Review;
+use super::review::Review;
 use crate::domain::field::NumberField;
-use crate::domain::finding::{Edit, Literal};
+use crate::domain::finding::Edit;
 use crate::domain::node::{DEFAULT_DISK_TYPE, NodeConfig};
 use crate::domain::text::{join, quote};
 
 struct DiskType {
     name: &'static str,
     most_gib: u32,
-    /// `None` where they follow from the size.
+    /// `None` for a type whose IOPS follow from its size, and cannot be set.
     iops: Option<RangeInclusive<u32>>,
     most_iops_per_gib: u32,
 }
 
-/// The hard-disk types cannot boot.
+/// EBS's hard-disk types are left out, since an instance cannot boot from them.
 const TYPES: [DiskType; 4] = [
     DiskType { name: "gp3", most_gib: 65_536, iops: Some(GP3_BASE_IOPS..=80_000), most_iops_per_gib: 500 },
     DiskType { name: "gp2", most_gib: 16_384, iops: None, most_iops_per_gib: 0 },
@@ -26,6 +26,7 @@ const TYPES: [DiskType; 4] = [
 /// What any gp3 volume has.
 const GP3_BASE_IOPS: u32 = 3000;
 const GP3_THROUGHPUT: RangeInclusive<u32> = 125..=2000;
+/// A gp3 volume needs this many IOPS for each MiB/s of throughput.
 const IOPS_PER_MIB: u32 = 4;
 
 pub(super) fn check(review: &mut Review, node: &NodeConfig) {
@@ -39,28 +40,31 @@ pub(super) fn check(review: &mut Review, node: &NodeConfig) {
         return review.report(&node.disk_type, message, "For instance:", Edit::text("disk_type", DEFAULT_DISK_TYPE));
     };
     let (launch, shape) = (&review.member.config.launch, &review.member.shape);
-    let family = shape.ami_type.ok().filter(|it| !it.is_bottlerocket() && node.image.value == Ok(None));
-    let least_gib = family.and_then(|it| it.family()).map_or(1, |family| family.least_root_gib());
-    // What is not a size at all is `invalid_size`'s to name.
+    // Bottlerocket's disk is not its root volume, and a custom image's size is not known, so neither has a least size.
+    let ami_type = shape.ami_type.ok().filter(|it| !it.is_bottlerocket() && node.image.value == Ok(None));
+    let least_gib = ami_type.and_then(|it| it.family()).map_or(1, |family| family.least_root_gib());
+    // The rule `invalid_size` reports a number that is no size at all.
     if launch.disk_gib.count().is_ok_and(|gib| gib > Some(0)) {
         review.within(&launch.disk_gib, least_gib..=kind.most_gib);
     }
+    check_speed(review, node, kind);
+}
 
-    let is_gp3 = name == DEFAULT_DISK_TYPE;
-    let mut takes_none = |field: &NumberField| {
-        let argument = field.origin.name();
-        review.report(
-            field,
-            format!("A {name} volume takes no {argument}."),
-            "Leave it out:",
-            Edit::Set(argument, Literal::Null),
-        );
+/// The limits on IOPS and throughput, which depend on the type, on the size and on each other.
+fn check_speed(review: &mut Review, node: &NodeConfig, kind: DiskType) {
+    let name = kind.name;
+    let is_gp3 = name == "gp3";
+    let mut refuse_if_set = |field: &NumberField| {
+        if field.given().is_some() {
+            review.leave_out(field, format!("A {name} volume takes no {}.", field.origin.name()), "Leave it out:");
+        }
     };
-    if !is_gp3 && node.disk_throughput.given().is_some() {
-        takes_none(&node.disk_throughput);
+    if !is_gp3 {
+        refuse_if_set(&node.disk_throughput);
     }
     let Some(range) = kind.iops else {
-        return node.disk_iops.given().into_iter().for_each(|_| takes_none(&node.disk_iops));
+        refuse_if_set(&node.disk_iops);
+        return;
     };
     if !is_gp3 && node.disk_iops.value == Ok(None) {
         review.report(
@@ -70,7 +74,7 @@ pub(super) fn check(review: &mut Review, node: &NodeConfig) {
             Edit::number("disk_iops", 1000),
         );
     }
-    let by_size = shape.disk_gib.map_or(u32::MAX, |gib| gib.saturating_mul(kind.most_iops_per_gib));
+    let by_size = review.member.shape.disk_gib.map_or(u32::MAX, |gib| gib.saturating_mul(kind.most_iops_per_gib));
     let iops = review.within(&node.disk_iops, *range.start()..=by_size.clamp(*range.start(), *range.end()));
     if is_gp3 {
         let iops = if node.disk_iops.value == Ok(None) { Some(GP3_BASE_IOPS) } else { iops };

@@ -32,6 +32,7 @@ pub enum Kind {
 pub(super) enum Check {
     Group(fn(&Context, &Member) -> Verdict),
     SpotGroup(fn(&Context, &Member) -> Verdict),
+    /// On each Spot group, with the On-Demand group that it is compared with if there is one.
     Pair(fn(&Context, Halves<Option<&Member>>) -> Verdict),
     /// On the groups that are being judged, beside the cluster's others in the facts.
     Cluster(fn(&Context, &[Member]) -> Verdict),

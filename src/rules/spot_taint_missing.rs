@@ -61,7 +61,7 @@ fn check(_: &Context, Halves { on_demand, spot }: Halves<Option<&Member>>) -> Ve
     let title = format!("Nothing keeps pods off the {subject}");
     let finding = RULE.finding(spot, &spot.config.settings.taints.origin, title, message);
 
-    // Build on a label that already sets the group apart.
+    // The suggested taint matches a label that already sets the group apart, preferably one that says "spot".
     let theirs = on_demand.and_then(|member| member.config.settings.labels.all().ok()).unwrap_or_default();
     let own = spot.config.settings.labels.all().unwrap_or_default();
     let own = own.into_iter().filter(|(key, value)| theirs.get(key) != Some(value));

@@ -50,10 +50,10 @@ fn has_two_tagged(context: &Context, member: &Member) -> Verdict {
         let is_tagged = context.facts.security_group(id)?.is_some_and(|group| group.clusters.contains(&cluster.name));
         tagged.extend(is_tagged.then_some(id));
     }
-    let [_, extra @ ..] = tagged.as_slice() else { return PASS };
-    if extra.is_empty() {
+    if tagged.len() < 2 {
         return PASS;
     }
+    let extra = &tagged[1..];
     let tag = format!("kubernetes.io/cluster/{}", cluster.name);
     let title = format!("The {}'s nodes have several security groups with the cluster's tag", member.config.subject);
     let message = format!(

@@ -37,37 +37,31 @@ struct Fault {
     level: Level,
     problem: String,
     advice: String,
-    /// What a half may do instead.
-    with_node: Option<&'static str>,
 }
 
 fn refused(problem: impl Into<String>, advice: impl Into<String>) -> Option<Fault> {
-    Some(Fault { level: Level::Error, problem: problem.into(), advice: advice.into(), with_node: None })
+    Some(Fault { level: Level::Error, problem: problem.into(), advice: advice.into() })
 }
 
 fn doubtful(problem: impl Into<String>, advice: impl Into<String>) -> Option<Fault> {
     refused(problem, advice).map(|fault| Fault { level: Level::Warning, ..fault })
 }
 
-fn or_with_node(fault: Option<Fault>, instead: &'static str) -> Option<Fault> {
-    fault.map(|fault| Fault { with_node: Some(instead), ..fault })
-}
-
 fn check(_: &Context, member: &Member) -> Verdict {
     let Some(template) = member.shape.template? else { return PASS };
-    let fault = match template.has_image {
-        _ if template.user_data.format == Format::Unread => return Err(CannotTell::UnknownValue),
-        true => {
-            or_with_node(beside_custom_image(&template.user_data), "let node { image_id = ... } write the bootstrap")
-        }
-        false if template.user_data.format == Format::Empty => None,
-        false => or_with_node(
-            member.shape.ami_type?.family().and_then(|family| merged_by_eks(&template.user_data, family)),
-            "use node {}, which has setup_script, settings and max_pods",
-        ),
+    let data = &template.user_data;
+    let fault = match data.format {
+        Format::Unread => return Err(CannotTell::UnknownValue),
+        _ if template.has_image => beside_custom_image(data),
+        Format::Empty => None,
+        _ => member.shape.ami_type?.family().and_then(|family| merged_by_eks(data, family)),
     };
-    let Some(Fault { level, problem, mut advice, with_node }) = fault else { return PASS };
-    if let Some(instead) = with_node.filter(|_| member.config.is_half) {
+    let Some(Fault { level, problem, mut advice }) = fault else { return PASS };
+    if member.config.is_half {
+        let instead = match template.has_image {
+            true => "let node { image_id = ... } write the bootstrap",
+            false => "use node {}, which has setup_script, settings and max_pods",
+        };
         advice += &format!("\n\nOr, in place of the template, {instead}.");
     }
     let title = format!("The user data in the {}'s launch template will not work", member.config.subject);
@@ -97,6 +91,7 @@ fn beside_custom_image(data: &UserDataForm) -> Option<Fault> {
     }
 }
 
+/// For one of EKS's images, where EKS merges the template's user data with its own bootstrap.
 fn merged_by_eks(data: &UserDataForm, family: Family) -> Option<Fault> {
     const LEAVE_OUT: &str = "Remove that call.";
     let is_amazon_linux = matches!(family, Family::Al2023 | Family::Al2);
@@ -140,6 +135,7 @@ fn faulty_node_config(data: &UserDataForm) -> Option<Fault> {
     doubtful(format!("Its NodeConfig {}.", data.problem.as_ref()?), "Correct it in a new version of the template.")
 }
 
+/// A MIME document for the user to put their user data in.
 fn wrapper(data: &UserDataForm) -> String {
     let (kind, body) =
         if data.has_node_config { (NODE_CONFIG_TYPE, "YOUR NODECONFIG") } else { (SCRIPT_TYPE, "YOUR SCRIPT") };

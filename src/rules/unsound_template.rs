@@ -34,14 +34,18 @@ spot {
     check: Check::Group(check),
 };
 
-/// The level, what the template has and what follows, and the advice.
-type Fault = (Level, String, String);
+struct Fault {
+    level: Level,
+    /// What the template has and what follows from that. It completes the sentence "It ...".
+    problem: String,
+    advice: String,
+}
 
 fn check(_: &Context, member: &Member) -> Verdict {
     let Some(template) = member.shape.template? else { return PASS };
     let of_features = template.features.iter().map(|feature| of_feature(member, template, *feature));
     let faults = of_features.chain([member.shape.ami_type.map(|ami_type| of_volumes(template, ami_type))]);
-    let finding = |(level, problem, advice): Fault| {
+    let finding = |Fault { level, problem, advice }: Fault| {
         let title = format!("A setting in the {}'s launch template does harm", member.config.subject);
         let finding = RULE.finding(member, &member.config.launch.template.origin, title, format!("It {problem}."));
         finding.with_advice(advice).at_level(if member.runs_on(template) { Level::Warning } else { level })
@@ -101,7 +105,7 @@ fn of_feature(member: &Member, template: &Template, feature: Feature) -> Known<O
         }
         _ => return Ok(None),
     };
-    Ok(Some((level, problem.to_owned(), advice.to_owned())))
+    Ok(Some(Fault { level, problem: problem.to_owned(), advice: advice.to_owned() }))
 }
 
 fn of_volumes(template: &Template, ami_type: AmiType) -> Option<Fault> {
@@ -110,16 +114,17 @@ fn of_volumes(template: &Template, ami_type: AmiType) -> Option<Fault> {
     if let Some(gib) = volumes.get(root).filter(|gib| **gib < least) {
         let problem =
             format!("gives {root} {gib} GiB, and the image of {} needs {least}, so EC2 refuses it", family.name());
-        return Some((Level::Error, problem, format!("Make it at least {least} GiB.")));
+        return Some(Fault { level: Level::Error, problem, advice: format!("Make it at least {least} GiB.") });
     }
-    // A volume on a device that no family uses is taken to be meant for something else.
-    let is_for_another_family = |device: &str| Family::ALL.iter().any(|other| other.root_device() == device);
+    // A large volume on some family's root device was probably meant for pods. One on any other device may have another use.
+    let is_root_device = |device: &str| Family::ALL.iter().any(|other| other.root_device() == device);
     let (device, gib) =
-        volumes.iter().find(|(device, gib)| is_for_another_family(device) && **gib > ami_type.default_disk_gib())?;
+        volumes.iter().find(|(device, gib)| is_root_device(device) && **gib > ami_type.default_disk_gib())?;
     let problem = format!(
         "gives {device} {gib} GiB, and on {} pods use {for_pods}, which keeps its {} GiB",
         family.name(),
         ami_type.default_disk_gib()
     );
-    (!volumes.contains_key(for_pods)).then(|| (Level::Warning, problem, format!("Give that size to {for_pods}.")))
+    let advice = format!("Give that size to {for_pods}.");
+    (!volumes.contains_key(for_pods)).then_some(Fault { level: Level::Warning, problem, advice })
 }

@@ -23,10 +23,12 @@ subnet_ids = ["subnet-0a", "subnet-0b"]
 };
 
 enum Fault {
+    /// No setting of the subnet would help.
     Lasting(&'static str),
-    /// With the argument of `aws_subnet` that mends it.
+    /// The group fails without a setting, which the same run may yet make. It holds the problem, and then that setting.
     Unset(&'static str, &'static str),
-    Unsupported(&'static str, &'static str),
+    /// The nodes may work all the same, so it only warns. It holds the problem, and then the setting that avoids it.
+    Doubtful(&'static str, &'static str),
 }
 
 fn check(context: &Context, member: &Member) -> Verdict {
@@ -43,9 +45,7 @@ fn check(context: &Context, member: &Member) -> Verdict {
             Fault::Unset(problem, setting) => {
                 finding(problem).with_advice(mend(setting)).provisional_if(context.stage == Stage::Plan)
             }
-            Fault::Unsupported(problem, setting) => {
-                finding(problem).with_advice(mend(setting)).at_level(Level::Warning)
-            }
+            Fault::Doubtful(problem, setting) => finding(problem).with_advice(mend(setting)).at_level(Level::Warning),
         })))
     }))
 }
@@ -65,7 +65,7 @@ fn fault(context: &Context, member: &Member, id: &str, subnet: &Subnet) -> Known
             "assign_ipv6_address_on_creation = true",
         )
     } else if context.facts.is_public(id)? && (has(Feature::NoPublicAddress)? || has(Feature::SeveralInterfaces)?) {
-        Fault::Unsupported(
+        Fault::Doubtful(
             "leads out through an internet gateway, and the launch template's interfaces get no public address. Without \
              VPC endpoints, the nodes reach neither the cluster nor a registry",
             "a route through a NAT gateway",
@@ -77,7 +77,7 @@ fn fault(context: &Context, member: &Member, id: &str, subnet: &Subnet) -> Known
             "map_public_ip_on_launch = true",
         )
     } else if subnet.gives_resource_names {
-        Fault::Unsupported(
+        Fault::Doubtful(
             "names its instances by their ids, which EKS does not support. Nodes may be refused when they join",
             "private_dns_hostname_type_on_launch = \"ip-name\"",
         )

@@ -1,19 +1,20 @@
-//! Checking that a number is one that EKS takes.
+//! A collector for rules that check many arguments of one group, such as numbers against their ranges.
 
 use std::ops::RangeInclusive;
 
 use super::rule::Rule;
 use crate::domain::field::{Field, NumberField, Origin};
-use crate::domain::finding::{Edit, Finding};
+use crate::domain::finding::{Edit, Finding, Level, Literal};
 use crate::domain::fleet::Member;
 
+/// The largest of AWS's integers.
 pub const NO_LIMIT: u32 = i32::MAX as u32;
 
 /// Collects the findings of one rule on one group, all under one title.
 pub struct Review<'a> {
-    pub rule: &'a Rule,
+    rule: &'a Rule,
     pub member: &'a Member<'a>,
-    pub title: String,
+    title: String,
     pub findings: Vec<Finding>,
 }
 
@@ -22,6 +23,7 @@ impl<'a> Review<'a> {
         Review { rule, member, title: format!("Invalid {what} on the {}", member.config.subject), findings: Vec::new() }
     }
 
+    /// For a fault that `edit` mends.
     pub fn report<T>(&mut self, field: &Field<T>, message: String, advice: &str, edit: Edit) {
         self.findings
             .push(self.rule.finding(self.member, &field.origin, &self.title, message).with_fix(advice, [edit]));
@@ -32,7 +34,18 @@ impl<'a> Review<'a> {
         self.findings.push(self.rule.finding(self.member, origin, &self.title, message).with_advice(advice));
     }
 
-    /// The number, if it is known, whole and in range. It is reported if it is known and is not.
+    /// For an argument that should be unset.
+    pub fn leave_out<T>(&mut self, field: &Field<T>, message: String, advice: &str) {
+        self.report(field, message, advice, Edit::Set(field.origin.name(), Literal::Null));
+    }
+
+    /// For something that AWS accepts, and that may not work.
+    pub fn warn(&mut self, origin: &Origin, message: String, advice: &str) {
+        let finding = self.rule.finding(self.member, origin, &self.title, message);
+        self.findings.push(finding.with_advice(advice).at_level(Level::Warning));
+    }
+
+    /// Returns the number if it is known, whole and in range. A known number that is not is reported.
     pub fn within(&mut self, field: &NumberField, range: RangeInclusive<u32>) -> Option<u32> {
         let number = field.given()?;
         if let Some(count) = number.count().filter(|count| range.contains(count)) {

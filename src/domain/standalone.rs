@@ -14,7 +14,7 @@ use super::settings::{LimitConfig, SettingsConfig, TaintConfig};
 use super::tags::{IgnoredTags, Tags};
 use super::taint::Taint;
 
-/// The arguments that stand on a half, and in a block of their own on an `aws_eks_node_group`.
+/// The blocks of an `aws_eks_node_group` whose arguments are written directly on a half.
 const NESTED: [(&str, &[&str]); 2] = [
     ("scaling_config", &["min_size", "max_size", "desired_size"]),
     ("update_config", &["max_unavailable", "max_unavailable_percentage", "update_strategy"]),
@@ -37,7 +37,8 @@ fn entries(map: &Tags, argument: &'static str) -> Entries {
 
 /// Edits for a half, as an `aws_eks_node_group` takes them.
 pub fn in_node_group_syntax(edits: Vec<Edit>) -> Vec<Edit> {
-    let (mut plain, mut blocks) = (Vec::new(), BTreeMap::<_, Vec<Edit>>::new());
+    let mut plain = Vec::new();
+    let mut blocks = BTreeMap::<_, Vec<Edit>>::new();
     for edit in edits {
         match &edit {
             Edit::Set(argument, _) if let Some(block) = block_of(argument) => {
@@ -50,7 +51,7 @@ pub fn in_node_group_syntax(edits: Vec<Edit>) -> Vec<Edit> {
 }
 
 impl GroupConfig {
-    /// With no argument set. Sentences call it by `label`.
+    /// A configuration with no argument set. Findings call it "the group `label`".
     pub fn standing_alone(key: &str, label: &str, half: Half) -> GroupConfig {
         GroupConfig {
             half,
