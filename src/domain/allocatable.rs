@@ -27,6 +27,8 @@ impl Allocatable {
         if ami_type.is_windows() {
             return None;
         }
+        // The images reserve 255 MiB and 11 MiB a pod. Amazon Linux counts the pods that the type has addresses for,
+        // whatever the pod limit is.
         let pods_reserved_for = if ami_type.is_bottlerocket() { max_pods } else { instance.addressable_pods() };
         let reserved_mib = pods_reserved_for.saturating_mul(11).saturating_add(255);
         Some(Allocatable {
@@ -51,7 +53,8 @@ fn reserved_millicores(vcpus: u32) -> u32 {
     60 * cores_in(1, 1) + 10 * cores_in(2, 2) + 5 * cores_in(3, 4) + 5 * cores_in(5, u32::MAX) / 2
 }
 
-/// What the kernel reports cannot be derived from the nominal size. This is Karpenter's allowance for it.
+/// The memory that the kernel reports, which is less than the nominal size by an amount that AWS does not publish.
+/// This is Karpenter's estimate: 7.5% less, after 64 MiB that Graviton reserves.
 fn capacity_mib(instance: &InstanceType) -> u32 {
     let nominal = instance.memory_mib - if instance.architecture == Architecture::Arm64 { 64 } else { 0 };
     nominal - (nominal * 3).div_ceil(40)

@@ -16,7 +16,8 @@ pub const ROOM_FOR_TAGS: usize = 45;
 /// One tag of the autoscaler's model of a node.
 struct NodeTag {
     key: &'static str,
-    /// Without it, a group at zero is never chosen for some pods. The others only make the model more exact.
+    /// Whether the autoscaler needs it to choose an empty group for some pods. The other tags only make its model more
+    /// exact, and are left out when there is no room.
     is_needed: bool,
     value: fn(&NodeShape) -> Known<Option<String>>,
 }
@@ -80,7 +81,7 @@ fn neurons(shape: &NodeShape, count: fn(&InstanceType) -> u32) -> Known<Option<S
 #[derive(Debug)]
 pub struct WantedTags {
     pub tags: Tags,
-    /// The keys whose values cannot be told yet. What is there stays.
+    /// The keys whose values cannot be told yet. Their live values are left as they are.
     pub undecided: Vec<String>,
 }
 
@@ -99,7 +100,7 @@ pub fn scaling_group_tags(cluster: &str, settings: &Settings, shape: &NodeShape,
     wanted
 }
 
-/// Those without which the autoscaler may never choose a group that is empty.
+/// The tags without which the autoscaler may never choose a group that is empty.
 pub fn tags_needed_at_zero(settings: &Settings, shape: &NodeShape) -> Tags {
     let mut needed = tags_of_settings("", shape.half, settings, &Tags::new());
     let value = |tag: &NodeTag| Some((format!("{TEMPLATE_PREFIX}{}", tag.key), (tag.value)(shape).ok()??));
@@ -113,6 +114,7 @@ pub fn keys_kept_for(group: &Group, half: Half, tags: &Tags) -> Vec<String> {
     tags_of_settings(group.cluster(), half, &group.settings, tags).into_keys().chain(of_nodes).collect()
 }
 
+/// A tag for each label and taint, and the user's own tags, which win over those.
 fn tags_of_settings(cluster: &str, half: Half, settings: &Settings, tags: &Tags) -> Tags {
     let mut wanted = Tags::new();
     let labels = settings.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
@@ -135,7 +137,8 @@ pub fn reaches_instances(key: &str) -> bool {
     !key.starts_with(TEMPLATE_PREFIX)
 }
 
-/// Were we to write one of these, we would later remove it, and hide the group from the autoscaler.
+/// Whether EKS puts this tag on the Auto Scaling group itself. We never write such a tag, because we would later remove
+/// it as our own, and the autoscaler finds the group by it.
 pub fn is_set_by_eks(cluster: &str, key: &str) -> bool {
     key.starts_with("eks:")
         || key.strip_prefix("kubernetes.io/cluster/") == Some(cluster)

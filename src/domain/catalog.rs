@@ -25,6 +25,7 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     TYPES.iter().map(|instance| instance.name.as_str())
 }
 
+/// A line of the table, for `make catalog`.
 pub fn row(instance: &InstanceType) -> String {
     let flags = [
         (instance.spot, "spot"),

@@ -7,9 +7,9 @@ use super::group::{Group, Issue};
 use super::taint::kubelet_refuses_label;
 
 pub struct Cause {
-    /// EKS's health and update codes. None stands for any.
+    /// EKS's health and update codes. An empty list matches any code.
     pub codes: &'static [&'static str],
-    /// The message holds one of these, in any case. None stands for any message.
+    /// The message holds one of these, in upper or lower case. An empty list matches any message.
     pub words: &'static [&'static str],
     pub setting: Option<Setting>,
     pub remedy: Remedy,
@@ -18,7 +18,7 @@ pub struct Cause {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Remedy {
-    /// It is a passing fault of AWS, so a new group is made again.
+    /// It is a temporary fault of AWS, so the provider tries the create again.
     Retry,
     /// EC2 is short of capacity.
     AddCapacity,
@@ -43,11 +43,12 @@ const fn when(
     Cause { codes, words, setting: None, remedy, advice }
 }
 
+/// A likely reason why nodes failed to join, in a group for which `holds` is true.
 const fn unjoined(description: &'static str, holds: fn(&Group) -> bool, advice: &'static str) -> Cause {
     Cause { setting: Some(Setting { description, holds }), ..when(&["NodeCreationFailure"], &["join"], Mend, advice) }
 }
 
-/// The first that fits is the one.
+/// An issue takes the first cause that matches it, so the specific ones come before the general.
 pub const CAUSES: &[Cause] = &[
     when(
         &[],
@@ -350,7 +351,7 @@ pub fn cause_of(issue: &Issue, group: &Group) -> Option<&'static Cause> {
     })
 }
 
-/// What all of a group's issues call for, if they agree.
+/// The remedy that all of a group's issues call for, or `Mend` if they differ.
 pub fn remedy(group: &Group) -> Remedy {
     let mut remedies = group.issues.iter().map(|issue| cause_of(issue, group).map_or(Mend, |cause| cause.remedy));
     remedies.next().filter(|first| remedies.all(|other| other == *first)).unwrap_or(Mend)
@@ -366,7 +367,8 @@ pub fn explained(issues: &[Issue], group: &Group) -> String {
         Some(cause) if cause.remedy == Swap && group.status.is_viable() => {
             format!("{issue}\n\n{} {HOW_TO_SWAP}", cause.advice)
         }
-        // A likely cause is no certain one.
+        // This cause is only a guess from the group's settings, so the general advice follows. A default group has none of
+        // those settings, and so gets the general cause.
         Some(cause) if cause.setting.is_some() => {
             let usual = cause_of(issue, &Group::default()).map_or("", |usual| usual.advice);
             format!("{issue}\n\n{}\n\nIf it is not that: {usual}", cause.advice)

@@ -26,7 +26,7 @@ pub struct Facts {
     /// For each subnet, whether its way out is an internet gateway.
     pub public_subnets: BTreeMap<String, Option<bool>>,
     pub security_groups: BTreeMap<String, Option<SecurityGroup>>,
-    /// By the name of the parameter.
+    /// By the name of the Systems Manager parameter.
     pub releases: BTreeMap<String, Option<Release>>,
 }
 
@@ -133,7 +133,7 @@ impl Cluster {
 #[derive(Clone, Debug, Default)]
 pub struct SecurityGroup {
     pub api_callers: ApiCallers,
-    /// Those for which it has the tag `kubernetes.io/cluster/NAME`.
+    /// The clusters for which it has the tag `kubernetes.io/cluster/NAME`.
     pub clusters: BTreeSet<String>,
 }
 

@@ -111,7 +111,7 @@ impl ListField {
 /// Labels or tags, merged from every place that gives some.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entries {
-    /// Those that are certain to be there.
+    /// The entries that are certain to be there, each with its value and where that was written.
     pub known: BTreeMap<String, (String, Origin)>,
     /// Whether there can be no others.
     pub is_complete: bool,

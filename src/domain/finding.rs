@@ -33,13 +33,13 @@ pub struct Finding {
     /// The group or workload at fault.
     pub subject: String,
     pub origin: Origin,
-    /// Set by whoever has the files.
+    /// The file and line. Only a caller that has read the files can fill it in.
     pub place: Option<Place>,
     pub title: String,
     /// The values, and what follows from them.
     pub message: String,
     pub fix: Fix,
-    /// The same run may remove the cause, so nothing makes it an error yet.
+    /// The same run may remove the cause, so it stays a warning whatever level its rule is set to.
     pub is_provisional: bool,
 }
 

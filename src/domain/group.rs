@@ -120,11 +120,12 @@ impl Group {
         self.tags.get(key).map(String::as_str)
     }
 
+    /// Whether a run has begun work on it and has not completed that.
     pub fn is_unfinished(&self) -> bool {
         self.tags.contains_key(ownership::UNFINISHED_TAG) || self.is_handing_over()
     }
 
-    /// Whether a create is at work on it, or was killed.
+    /// Whether no state records it yet, because the create that made it is still running or was killed.
     pub fn is_unrecorded(&self) -> bool {
         matches!(self.work(), Some(Work::Create(_)))
     }
@@ -133,11 +134,12 @@ impl Group {
         self.tag(ownership::UNFINISHED_TAG).map(Work::parse)
     }
 
+    /// Whether a drain may have left marks on its nodes.
     pub fn is_handing_over(&self) -> bool {
         self.tags.contains_key(ownership::HANDOVER_TAG)
     }
 
-    /// Zero for an imported group, which comes before any that we made.
+    /// The number that ends its name. It is zero for an imported group, which comes before any that we made.
     pub fn generation(&self) -> u32 {
         GroupName::parse(&self.name).map_or(0, |name| name.generation)
     }

@@ -19,7 +19,7 @@ pub enum Half {
 
 impl Half {
     pub const BOTH: [Half; 2] = [Half::OnDemand, Half::Spot];
-    /// The order of changes: a mistake shows first on the nodes that may stop.
+    /// The order in which the halves change, so that a mistake shows first on nodes whose pods can bear interruption.
     pub const SPOT_FIRST: [Half; 2] = [Half::Spot, Half::OnDemand];
 
     /// The name of the half's block.

@@ -1,5 +1,6 @@
-//! Answers that may have to wait.
+//! Values that cannot always be worked out yet, and the reasons why.
 
+/// A value, or why it cannot be told. It is a `Result` so that `?` passes the reason on.
 pub type Known<T> = Result<T, CannotTell>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +35,8 @@ impl Lookup {
     };
 }
 
-/// Sets aside the answers that only the apply will bring, and turns the other gaps into `None`.
+/// Keeps the error for a value that is unknown until apply, and turns any other into `None`. It is for a caller that
+/// can do without the value, but should wait for one that is coming.
 pub fn unless_unknown<T>(known: Known<T>) -> Known<Option<T>> {
     match known {
         Err(CannotTell::UnknownValue) => Err(CannotTell::UnknownValue),

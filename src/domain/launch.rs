@@ -40,12 +40,12 @@ impl Launch {
         self.ami_type.as_deref().map(AmiType)
     }
 
-    /// Where the newest release of its image is published.
+    /// The Systems Manager parameter that holds the newest release of its image.
     pub fn newest_parameter(&self) -> Option<String> {
         release::newest_parameter(self.ami()?, self.version.as_deref()?)
     }
 
-    /// Where the date of its own release is, unless that is in its name.
+    /// The parameter that dates its own release. `None` where the release's name holds the date.
     pub fn dating_parameter(&self) -> Option<String> {
         release::dating_parameter(self.ami()?, self.version.as_deref()?, self.release.as_deref()?)
     }
@@ -117,8 +117,8 @@ impl LaunchConfig {
         }
     }
 
-    /// What is written. An unset AMI type, version or release stays unset, and the template is left out, since
-    /// the live group and the template's contents have a say in those.
+    /// The configuration as plain values. An unset AMI type, version or release stays unset, and the template is left
+    /// out, because those also depend on the live group and on the template's contents.
     pub fn resolve(&self, resolver: &mut Resolver, live: &Launch) -> Launch {
         use Impact::{NewGroup, Roll};
         let LaunchConfig {
@@ -133,6 +133,7 @@ impl LaunchConfig {
             remote_access,
             node,
         } = self;
+        // `Launch` takes no values from these two blocks, but the resolver must still learn which are unknown.
         resolver.known(node.get().map(drop), &node.origin, NewGroup, || ());
         for (origin, value) in node.given().into_iter().flat_map(NodeConfig::values) {
             resolver.known(value.map(drop), origin, NewGroup, || ());

@@ -108,6 +108,7 @@ impl NodeConfig {
     }
 }
 
+/// Whether the text mentions a pod limit. It is only searched, since a script cannot be parsed for one.
 pub fn names_pod_limit(user_data: &str) -> bool {
     ["maxPods", "max-pods"].iter().any(|setting| user_data.contains(setting))
 }

@@ -41,6 +41,7 @@ impl fmt::Display for Number {
         match self {
             Number::Whole(whole) => whole.fmt(f),
             Number::Float(float) => float.fmt(f),
+            // A number may have hundreds of digits, so only the first 24 characters are shown.
             Number::Decimal(digits) => write!(f, "{digits:.24}"),
         }
     }

@@ -13,7 +13,7 @@ pub struct Observed {
     pub cluster: String,
     pub name: String,
     pub owner: String,
-    /// The group that state gives for each half.
+    /// The name of the group that state records for each half.
     pub named: Halves<Option<String>>,
     pub groups: Vec<Group>,
     /// The launch templates that the provider has made for them, in use or not.
@@ -38,7 +38,7 @@ impl Observed {
         self.groups_of(half).max_by_key(|group| (group.status.is_viable(), self.is_named(group), group.generation()))
     }
 
-    /// The same, if it is viable.
+    /// The current group, if it is viable.
     pub fn serving(&self, half: Half) -> Option<&Group> {
         self.current(half).filter(|group| group.status.is_viable())
     }
@@ -48,7 +48,7 @@ impl Observed {
     }
 
     /// Groups that state does not name or whose work did not end, and the ids of spare templates.
-    /// `has` tells the halves that state has.
+    /// `has` says whether state has a block for a half.
     pub fn unfinished(&self, has: impl Fn(Half) -> bool) -> Vec<&str> {
         let is_current = |group: &Group| {
             let current = group.half.filter(|half| has(*half)).and_then(|half| self.current(half));
@@ -100,13 +100,14 @@ impl Observed {
         }
     }
 
-    /// Those that no group uses.
+    /// Our own templates that no group uses.
     pub fn spare_templates(&self) -> impl Iterator<Item = &TemplateVersion> {
         let used = || self.groups.iter().filter_map(|group| group.launch.template.as_ref());
         self.templates.iter().filter(move |template| !used().any(|it| it.id == template.id))
     }
 
-    /// Takes in the cluster's templates: our own, and those that a killed create of a pair whose name we hold has left.
+    /// Updates our templates from EC2's list for the cluster. Besides those with our owner tag, we take over any that a
+    /// killed create of the same pair name has left, unless it belongs to a group that is not ours.
     pub fn record_listing(&mut self, listed: &[ListedTemplate]) {
         self.templates.retain(|known| listed.iter().any(|it| it.version.id == known.id));
         for template in listed {

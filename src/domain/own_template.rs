@@ -21,8 +21,9 @@ const PREFIX: &str = "eksspot-";
 pub struct OwnName<'a> {
     pub group: &'a str,
     pub owner: &'a str,
+    /// The digest of the arguments that it was made from.
     pub contents: &'a str,
-    /// Of the labels and taints with which a custom image registers.
+    /// The digest of the labels and taints with which a custom image's nodes register.
     pub registration: &'a str,
 }
 
@@ -50,7 +51,7 @@ pub fn owner_digest(owner: &str) -> String {
     digest(owner, 8)
 }
 
-/// One that EC2 lists for a cluster.
+/// A template that EC2 lists for a cluster, with the values of its pair and owner tags.
 #[derive(Clone, Debug)]
 pub struct ListedTemplate {
     pub version: TemplateVersion,

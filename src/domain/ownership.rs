@@ -7,15 +7,15 @@ pub const TAG_PREFIX: &str = "eksspot:";
 pub const PAIR_TAG: &str = "eksspot:pair";
 /// On a launch template, which nothing else ties to a cluster.
 pub const CLUSTER_TAG: &str = "eksspot:cluster";
-/// The id that state holds too.
+/// The pair's id, which its state holds too. It tells this pair's groups from those of another with the same name.
 pub const OWNER_TAG: &str = "eksspot:owner";
 /// Present while work on the group is under way. Its value is a [`Work`].
 pub const UNFINISHED_TAG: &str = "eksspot:unfinished";
-/// Present while the group's nodes may carry our cordons or shields.
+/// Present while the group's nodes may carry a drain's marks, such as cordons, which a later run must take off.
 pub const HANDOVER_TAG: &str = "eksspot:handover";
 /// On a group that was made for a change of `triggers`: a digest of that change.
 pub const TRIGGER_TAG: &str = "eksspot:trigger";
-/// Not counting that one.
+/// How many of these tags a group can have at once, not counting [`TRIGGER_TAG`].
 pub const TAG_COUNT: usize = 4;
 
 /// EKS's 63 characters, less `-on-demand-9999`.
@@ -24,14 +24,16 @@ pub const MAX_NAME_LENGTH: usize = 48;
 /// The operation that left a group unfinished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Work {
-    /// No state records the group yet. If that create was killed, another may finish it. The number rises while it runs.
+    /// No state records the group yet. The number is a heartbeat, which rises while the create runs. Once it stops,
+    /// another create may take the group over.
     Create(u32),
     /// A state records it.
     Update,
 }
 
 impl Work {
-    /// Any other value, such as the bare `create` of state format 0, may be that of a group that a state records.
+    /// Any value without a heartbeat, such as the bare `create` that 0.1.0 wrote, is read as `Update`. A state may record
+    /// such a group, so no create may take it over.
     pub fn parse(tag_value: &str) -> Work {
         tag_value.strip_prefix("create ").and_then(|beat| beat.parse().ok()).map_or(Work::Update, Work::Create)
     }

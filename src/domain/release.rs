@@ -11,7 +11,7 @@ use super::version::ReleaseForm;
 /// The `release_version` that follows the newest.
 pub const LATEST: &str = "latest";
 
-/// What one parameter says.
+/// The value of one Systems Manager parameter.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Release {
     pub name: String,
@@ -61,7 +61,8 @@ pub fn whole_days(time: Duration) -> u64 {
     time.as_secs() / (24 * 3600)
 }
 
-/// AWS sometimes points its parameter back at an earlier release, and EKS rolls only forwards.
+/// Whether `release` came before `than`. AWS sometimes points its parameter back at an earlier release, and EKS
+/// rolls only forwards.
 pub fn is_older(release: &str, than: &str) -> bool {
     let numbers = |release: &str| -> Vec<u32> {
         release.split('-').next().unwrap_or_default().split('.').filter_map(|part| part.parse().ok()).collect()

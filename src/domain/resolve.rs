@@ -21,14 +21,16 @@ pub struct Unknown {
     pub impact: Impact,
 }
 
+/// Turns fields into plain values, and notes each one that it could not.
 #[derive(Debug, Default)]
 pub struct Resolver {
     pub unknown: Vec<Unknown>,
-    /// What no request could carry. It gets this far only when its rule is off.
+    /// A message for each value that is too invalid to put in a request. One gets this far only when its rule is off.
     pub invalid: Vec<String>,
 }
 
 impl Resolver {
+    /// The value, or else the live one. `impact` is what a change of this argument would do.
     pub fn known<T>(&mut self, value: Known<T>, origin: &Origin, impact: Impact, live: impl FnOnce() -> T) -> T {
         value.unwrap_or_else(|reason| {
             match reason {

@@ -17,7 +17,7 @@ pub struct ScalingGroup {
     pub attachments: Attachments,
 }
 
-/// What AWS last refused to do with an Auto Scaling group. While one stands, its tags plan no change.
+/// What AWS last refused to do with an Auto Scaling group. While it stands, a difference in tags makes no plan.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Refusal {
     Read,
@@ -32,12 +32,12 @@ pub struct ScalingReport {
     pub machines: Vec<Machine>,
     /// How many of those have started.
     pub in_service: u32,
-    /// Without a tag that should reach new instances and is not set to.
+    /// A tag that should propagate to new instances and does not is left out, so that it is written again.
     pub tags: Tags,
     pub attachments: Attachments,
     /// What somebody has set on it that a new group would lack, in words.
     pub customs: Vec<String>,
-    /// Whether it was made through EKS or not.
+    /// This counts a pool that was made outside EKS too.
     pub has_warm_pool: bool,
 }
 

@@ -26,7 +26,8 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Takes from `now` each setting that is wanted as it was at plan.
+    /// For each setting that the plan did not change, takes its value from `now`, so that an apply does not undo what
+    /// somebody has changed since the plan.
     pub fn keep_unplanned_drift(&mut self, at_plan: &Settings, now: &Settings) {
         fn keep<T: Clone + PartialEq>(wanted: &mut T, at_plan: &T, now: &T) {
             if wanted == at_plan {
@@ -37,6 +38,7 @@ impl Settings {
         let bounds = (*min_size, *max_size);
         keep(min_size, &at_plan.min_size, &now.min_size);
         keep(max_size, &at_plan.max_size, &now.max_size);
+        // One planned bound and one drifted bound may cross. The planned ones then win.
         if min_size > max_size {
             (*min_size, *max_size) = bounds;
         }
@@ -164,7 +166,7 @@ impl LimitConfig {
 }
 
 impl SettingsConfig {
-    /// In the order written. A misspelt effect leaves them all in doubt.
+    /// In the order written. If one effect is misspelt, the whole list cannot be told.
     pub fn taints(&self) -> Known<Vec<Taint>> {
         let parse = |taint: &TaintConfig| {
             Ok(Taint {

@@ -23,7 +23,7 @@ pub struct NodeShape<'a> {
     /// What the group's launch template holds, or `None` if it has no template.
     pub template: Known<Option<&'a Template>>,
     pub hardware: Hardware<'a>,
-    /// For an image in `node {}`, the one that it is built like.
+    /// For a custom image in `node {}`, this is the AMI type that the image is built like, and not `CUSTOM`.
     pub ami_type: Known<AmiType<'a>>,
     node: Known<Option<&'a NodeConfig>>,
     has_own_image: Known<bool>,
@@ -31,7 +31,8 @@ pub struct NodeShape<'a> {
     pub disk_gib: Known<u32>,
     /// The `max_pods` argument.
     max_pods: Known<Option<u32>>,
-    /// Those that every node has, whatever its group is called.
+    /// The configured labels and EKS's capacity type label. The label with the group's name is left out, since a swap
+    /// changes it.
     pub labels: Known<BTreeMap<String, String>>,
     pub taints: Known<Vec<Taint>>,
 }
@@ -40,9 +41,9 @@ pub struct NodeShape<'a> {
 pub struct Hardware<'a> {
     /// The group's own types, else its template's.
     pub names: Known<Vec<&'a str>>,
-    /// Of the types that are known so far, each once.
+    /// The hardware of the types that are known so far, each once.
     pub known: Vec<&'a InstanceType>,
-    /// Why there may be more.
+    /// Why `known` may be incomplete.
     gap: Option<CannotTell>,
 }
 
@@ -88,7 +89,7 @@ impl<'a> Hardware<'a> {
         let names = launch.instance_types.all().and_then(|written| {
             if written.is_empty() {
                 let in_template = template?.and_then(|template| template.instance_type.as_deref());
-                // A half must say what it wants.
+                // A half gets no default type: the rule `invalid_instance_types` asks for one.
                 Ok(Vec::from_iter(in_template.or((!config.is_half).then_some(EKS_DEFAULT_TYPE))))
             } else {
                 Ok(written)
@@ -106,7 +107,7 @@ impl<'a> Hardware<'a> {
         hardware
     }
 
-    /// For answers that one more type could change.
+    /// Every type, or why some are missing. Use it, and not `known`, where one more type could change the answer.
     pub fn all(&self) -> Known<&[&'a InstanceType]> {
         self.gap.map_or(Ok(&self.known), Err)
     }
@@ -133,7 +134,8 @@ fn ami_type<'a>(
     // The live group of a custom image does not say what it is built like, so nothing carries over to one.
     let live = if launch.has_own_image()? { None } else { live? };
     if let Err(unread) = template {
-        // An apply stops at a version that adds or drops the image, so the template in use keeps its kind.
+        // The template has not been read. If the live group uses the same one, we can assume that it still has an image
+        // or still has none, because an apply stops at a version that changes this.
         let key = launch.template_key()?;
         let on_same_template =
             |live: &&Launch| live.template.as_ref().zip(key.as_ref()).is_some_and(|(live, key)| live.is_of(key));
@@ -149,6 +151,7 @@ fn ami_type<'a>(
     AmiType::default_for(hardware.all()?.iter().copied()).ok_or(CannotTell::Opaque)
 }
 
+/// Whether the live AMI type, `current`, suits the configured version and types.
 fn still_fits(
     current: AmiType,
     live: &Launch,
@@ -182,7 +185,8 @@ fn disk_gib(launch: &LaunchConfig, template: Known<Option<&Template>>, ami_type:
             let volumes = template.volumes.as_ref().ok_or(CannotTell::Lacks(Lookup::Templates))?;
             let device = ami_type?.pod_device();
             match volumes.get(device) {
-                // A custom image does not say what it is built on, but a small first volume is Bottlerocket's.
+                // A custom image does not say what it is built on. A small or missing first volume suggests Bottlerocket,
+                // or else Windows, where pods use another device.
                 size if ami_type? == ami::CUSTOM && size.is_none_or(|gib| *gib < 20) => {
                     volumes.get(ami::BOTTLEROCKET_DEVICE).or(size).or(volumes.get(ami::WINDOWS_DEVICE)).copied()
                 }
@@ -194,7 +198,7 @@ fn disk_gib(launch: &LaunchConfig, template: Known<Option<&Template>>, ami_type:
 }
 
 impl<'a> NodeShape<'a> {
-    /// As EKS reports it.
+    /// The AMI type as EKS reports it, which is `CUSTOM` for an image in `node {}`.
     pub fn reported_ami_type(&self) -> Known<AmiType<'a>> {
         if self.has_own_image? { Ok(ami::CUSTOM) } else { self.ami_type }
     }
@@ -236,7 +240,7 @@ impl<'a> NodeShape<'a> {
         self.hardware.least(|it| if it.accelerator == Some(kind) && ami_type.has_driver_for(it) { it.gpus } else { 0 })
     }
 
-    /// The labels that are paired with the taints, else EKS's capacity type label.
+    /// The labels by which pods select these nodes: those that are paired with the taints, else EKS's capacity type label.
     pub fn node_selector(&self) -> Known<BTreeMap<String, String>> {
         let taints = self.taints.clone()?;
         let mut selector = if taints.is_empty() { BTreeMap::new() } else { self.labels.clone()? };

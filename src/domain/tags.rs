@@ -1,4 +1,4 @@
-//! Tags, and the provider block's say in them.
+//! Tags: which are ours to manage, which EKS refuses, and the difference between two sets.
 
 use std::collections::BTreeMap;
 
@@ -85,7 +85,7 @@ impl Delta {
     }
 }
 
-/// Gives `wanted` each change from `at_plan` to `now` of a key that it left as it was at plan.
+/// Copies into `wanted` what somebody has changed since the plan, for each key that the plan itself did not change.
 pub fn keep_unplanned_entries(wanted: &mut Tags, at_plan: &Tags, now: &Tags) {
     let mut drift = Delta::between(at_plan, now);
     drift.set.retain(|key, _| wanted.get(key) == at_plan.get(key));

@@ -59,12 +59,12 @@ impl Taint {
         Taint { key: "eksspot/retiring".into(), value: "true".into(), effect: Effect::NoSchedule }
     }
 
-    /// What the scheduler takes a cordon for.
+    /// The taint that stands for a cordon in the scheduler.
     pub fn cordon() -> Taint {
         Taint { key: "node.kubernetes.io/unschedulable".into(), value: String::new(), effect: Effect::NoSchedule }
     }
 
-    /// Whether an agent takes it off each node once that is ready, as Cilium does.
+    /// Whether it is a start-up taint, which an agent such as Cilium takes off each node when the node is ready.
     pub fn is_temporary(&self) -> bool {
         self.key.ends_with("agent-not-ready")
             || self.key == "cni.istio.io/not-ready"

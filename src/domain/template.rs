@@ -59,13 +59,13 @@ pub struct Template {
     pub version: TemplateVersion,
     pub instance_type: Option<String>,
     pub has_image: bool,
-    /// Sizes in GiB, by device. State of format 0 did not record them.
+    /// Sizes in GiB, by device. `None` in state that 0.1.0 wrote, until the template is read again.
     pub volumes: Option<BTreeMap<String, u32>>,
     /// Whether its user data names a pod limit.
     pub sets_max_pods: bool,
     /// The settings in it that EKS refuses, in words.
     pub barred: Vec<String>,
-    /// Only the rules ask for the rest, and they look it up afresh.
+    /// This field and those below are not kept in state. Only the rules use them, and they read the template afresh.
     #[serde(skip)]
     pub user_data: UserDataForm,
     #[serde(skip)]

@@ -53,8 +53,8 @@ impl UserData<'_> {
         }
     }
 
-    /// nodeadm merges its parts in order, and EKS's own may come last with a `maxPods`. Flags are appended, though,
-    /// and the kubelet puts a flag above its file.
+    /// The pod limit is also given as a flag. nodeadm merges NodeConfigs in order, and EKS's own may come last with a
+    /// `maxPods` that replaces ours. Flags are appended instead, and the kubelet prefers a flag to its file.
     fn for_al2023(&self) -> Result<String, String> {
         let theirs = self.settings.map(node_config_spec).transpose()?.filter(|spec| !spec.is_empty()).map(Json::from);
         let mut ours = json!({"kubelet": {"flags": self.kubelet_flags()}});
@@ -84,7 +84,7 @@ impl UserData<'_> {
                     ("--b64-cluster-ca", cluster.certificate_authority.clone()),
                     ("--ip-family", family.to_owned()),
                     (&format!("--service-{family}-cidr"), cluster.service_cidr.clone()),
-                    // Older images pass over that, and would guess this address.
+                    // Older images ignore the service range, and would guess the DNS address.
                     ("--dns-cluster-ip", cluster.dns_address().map(|it| it.to_string()).unwrap_or_default()),
                     ("--use-max-pods", limit.is_none().to_string()),
                     ("--kubelet-extra-args", self.kubelet_flags().join(" ")),
@@ -92,7 +92,7 @@ impl UserData<'_> {
                 let arguments = arguments.map(|(name, value)| format!("{name} {}", shell_word(&value))).join(" ");
                 Some(format!("/etc/eks/bootstrap.sh {} {arguments}", shell_word(&cluster.cluster)))
             }
-            // EKS runs that script afterwards, with a limit of its own. The kubelet takes the last one given.
+            // EKS runs bootstrap.sh after us, with a limit of its own. We edit the script to put ours last, where it wins.
             (None, Some(limit)) => Some(format!(
                 "sed -i 's/KUBELET_EXTRA_ARGS=$2/KUBELET_EXTRA_ARGS=\"$2 --max-pods={limit}\"/' /etc/eks/bootstrap.sh"
             )),
@@ -138,7 +138,7 @@ impl UserData<'_> {
     /// The script runs from a file, so that neither its `exit` nor a closing tag in it ends the bootstrap that follows.
     fn for_windows(&self) -> String {
         let script = self.script.map(|script| {
-            // Without the mark, Windows PowerShell reads a file in the machine's code page.
+            // Without a byte order mark, Windows PowerShell reads a file in the machine's code page.
             let encoded = BASE64_STANDARD.encode(format!("\u{feff}{}", script.reveal()));
             format!(
                 "$setup = Join-Path $env:TEMP 'eksspot-setup.ps1'\n\
@@ -173,8 +173,8 @@ impl UserData<'_> {
             .collect()
     }
 
-    /// cloud-init garbles all but ASCII, and EKS joins the parts again with a boundary of its own. A script that either
-    /// could harm travels in base64, inside another.
+    /// The script as a MIME part. cloud-init garbles text that is not ASCII, and a line that starts with `--` could match
+    /// the boundary with which EKS joins the parts again. Such a script goes in base64, inside one that unpacks it.
     fn script_part(&self) -> Option<(&'static str, String)> {
         let script = with_interpreter(self.script?);
         let is_plain = |line: &str| {
@@ -204,7 +204,7 @@ impl Bootstrap {
     }
 }
 
-/// Without that line, cloud-init cannot start a script. Blank lines and indentation would hide it.
+/// The script with a `#!` line at its very start, without which cloud-init cannot run it.
 fn with_interpreter(script: &PrivateText) -> String {
     let text = script.reveal();
     if text.trim_start().starts_with("#!") { text.trim_start().to_owned() } else { format!("#!/bin/bash\n{text}") }
@@ -214,6 +214,7 @@ fn shell_word(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
+/// The table at `path`, which is made if it is missing.
 fn table_at<'a>(table: &'a mut Table, path: &[&str]) -> Result<&'a mut Table, String> {
     path.iter().try_fold(table, |table, key| {
         let value = table.entry(*key).or_insert(Table::new().into());

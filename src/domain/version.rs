@@ -25,6 +25,7 @@ impl fmt::Display for Minor {
     }
 }
 
+/// How a family of images names its releases. [`ReleaseForm::example`] shows each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReleaseForm {
     AmazonLinux,

@@ -19,6 +19,7 @@ pub struct WarmPool {
 }
 
 impl WarmPool {
+    /// Whether EKS can keep this pool for nodes of that AMI type.
     pub fn suits(&self, ami_type: AmiType) -> bool {
         let keeps_used_nodes = self.reuses_instances || self.state == "HIBERNATED";
         ami_type != ami::CUSTOM && !(ami_type.is_bottlerocket() && keeps_used_nodes)
