@@ -37,7 +37,8 @@ pub fn assume_unreported_types(observed: &mut Observed, desired: &Desired) {
 pub fn swap_causes<'a>(group: &Group, spec: &'a GroupSpec) -> Vec<&'a Origin> {
     let Launch { role, subnets, instance_types, ami_type, version: _, release: _, disk_gib, template, remote_access } =
         &group.launch;
-    let (wanted, written) = (&spec.launch, &spec.config.launch);
+    let wanted = &spec.launch;
+    let written = &spec.config.launch;
     let shape = spec.shape(Some(group));
     let keeps_types = keeps_instance_types(instance_types, spec);
     let keeps_ami_type = match shape.reported_ami_type() {
@@ -161,7 +162,8 @@ pub struct Roll<'a> {
 
 /// The roll that `group` needs, if any.
 pub fn roll<'a>(group: &Group, spec: &'a GroupSpec) -> Option<Roll<'a>> {
-    let (live, written) = (&group.launch, &spec.config.launch);
+    let live = &group.launch;
+    let written = &spec.config.launch;
     let mut causes = Vec::new();
     let mut request = VersionUpdate { version: None, release: None, template: None, force: spec.force_update };
     if live.ami() != Some(ami::CUSTOM) {

@@ -94,7 +94,8 @@ impl Situation<'_> {
 
     fn receiver(&self, spec: &GroupSpec, name: &str, old: &Group) -> Known<Receiver> {
         let is_successor = old.half == Some(spec.half);
-        let (live, serving) = (self.observed.group(name), self.observed.serving(spec.half));
+        let live = self.observed.group(name);
+        let serving = self.observed.serving(spec.half);
         let member = Member { config: &spec.config, live, shape: spec.shape(live.or(serving)) };
         let launch = live.map_or_else(|| launch_for(spec, serving), |live| live.launch.clone());
         let zone = |subnet: &String| Some(self.subnets.get(subnet)?.zone.clone());

@@ -238,7 +238,8 @@ impl GroupSpec {
 
     /// Whether it is known where its nodes will be, and how many there may be.
     pub fn extent_is_known(&self) -> bool {
-        let (settings, launch) = (&self.config.settings, &self.config.launch);
+        let settings = &self.config.settings;
+        let launch = &self.config.launch;
         settings.max_size.value.is_ok() && launch.subnets.value.is_ok()
     }
 

@@ -280,7 +280,8 @@ impl HalfChange {
     /// Settings go before a roll, so that it runs under the new `max_unavailable`.
     fn update_in_place(&mut self, keeper: &Group, spec: &GroupSpec, is_marked: bool) {
         let group = || keeper.name.clone();
-        let (update, retags) = (reconfiguration(keeper, spec, keeper.size), !retagging(keeper, spec).is_empty());
+        let update = reconfiguration(keeper, spec, keeper.size);
+        let retags = !retagging(keeper, spec).is_empty();
         let refused = keeper.scaling_group.as_ref().is_some_and(|scaling| scaling.refusal.is_some());
         let delta = scaling_group_retagging(keeper, spec);
         // The run may stop after it updates the group and before it tags the Auto Scaling group. Without a mark, the next

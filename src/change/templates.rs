@@ -41,7 +41,8 @@ pub(super) fn node_causes<'a>(group: &Group, spec: &'a GroupSpec) -> Vec<&'a Ori
     causes.extend((is_on_other_version && causes.is_empty()).then_some(&written.node.origin));
     // A custom image registers with the labels and taints in its template. Drift alone is put right, or ignored, in place.
     if written.has_own_image() == Ok(true) && registration_digest(&spec.settings) != name.registration {
-        let (live, settings) = (&group.settings, &spec.config.settings);
+        let live = &group.settings;
+        let settings = &spec.config.settings;
         let is_retainted = live.taints.iter().filter(|it| **it != Taint::retiring()).ne(&spec.settings.taints);
         causes.extend((live.labels != spec.settings.labels).then_some(&settings.labels.origin));
         causes.extend(is_retainted.then_some(&settings.taints.origin));

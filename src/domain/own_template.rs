@@ -30,7 +30,10 @@ pub struct OwnName<'a> {
 impl<'a> OwnName<'a> {
     pub fn of(template: &'a TemplateVersion) -> Option<OwnName<'a>> {
         let mut parts = template.name.strip_prefix(PREFIX)?.rsplitn(4, '-');
-        let (registration, contents, owner, group) = (parts.next()?, parts.next()?, parts.next()?, parts.next()?);
+        let registration = parts.next()?;
+        let contents = parts.next()?;
+        let owner = parts.next()?;
+        let group = parts.next()?;
         let is_digest = |part: &str| part.len() >= 8 && part.bytes().all(|byte| byte.is_ascii_hexdigit());
         ([owner, contents, registration].into_iter().all(is_digest) && GroupName::parse(group).is_some())
             .then_some(OwnName { group, owner, contents, registration })

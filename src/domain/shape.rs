@@ -229,7 +229,8 @@ impl<'a> NodeShape<'a> {
 
     /// The least among the group's types.
     pub fn allocatable(&self) -> Known<Allocatable> {
-        let (ami_type, max_pods) = (self.ami_type?, self.pod_limit()?);
+        let ami_type = self.ami_type?;
+        let max_pods = self.pod_limit()?;
         let each = self.hardware.all()?.iter().map(|it| Allocatable::with_pod_limit(it, ami_type, max_pods));
         each.flatten().reduce(Allocatable::min).ok_or(CannotTell::Opaque)
     }

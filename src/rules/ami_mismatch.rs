@@ -21,7 +21,8 @@ ami_type = "AL2023_x86_64_STANDARD"
 };
 
 fn check(_: &Context, member: &Member) -> Verdict {
-    let (subject, launch) = (&member.config.subject, &member.config.launch);
+    let subject = &member.config.subject;
+    let launch = &member.config.launch;
     let types = member.shape.hardware.all()?;
     let Some(first) = types.first().filter(|_| !mix_architectures(types)) else { return PASS };
     if first.architecture == Architecture::Mac {

@@ -23,7 +23,8 @@ version  = "1.33"
 fn check(context: &Context, member: &Member) -> Verdict {
     let launch = &member.config.launch;
     let Some(written) = launch.ami_type.text()? else { return PASS };
-    let (ami_type, origin) = (AmiType(written), &launch.ami_type.origin);
+    let ami_type = AmiType(written);
+    let origin = &launch.ami_type.origin;
     if !ami_type.is_known() {
         let misspelt = ami::KNOWN.iter().any(|known| known.eq_ignore_ascii_case(written.trim()));
         let (level, problem) = if misspelt {

@@ -37,7 +37,8 @@ spot {
 
 fn check(_: &Context, halves: Halves<Option<&Member>>) -> Verdict {
     let Halves { on_demand: Some(on_demand), spot: Some(spot) } = halves else { return PASS };
-    let (spot_types, on_demand_types) = (spot.shape.hardware.all()?, on_demand.shape.hardware.all()?);
+    let spot_types = spot.shape.hardware.all()?;
+    let on_demand_types = on_demand.shape.hardware.all()?;
     let (Some(own), Some(theirs)) = (spot_types.first(), on_demand_types.first()) else { return PASS };
     if own.architecture == theirs.architecture || mix_architectures(spot_types) || mix_architectures(on_demand_types) {
         return PASS;

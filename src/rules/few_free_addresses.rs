@@ -20,10 +20,11 @@ subnet_ids = ["subnet-0a", "subnet-0b"]
 };
 
 fn check(context: &Context, member: &Member) -> Verdict {
-    let (config, subnets) = (member.config, &member.config.launch.subnets);
+    let config = member.config;
+    let subnets = &member.config.launch.subnets;
     let free = context.facts.free_addresses_by_zone(subnets.get()?)?;
-    let (least, most) =
-        (config.settings.min_size.count()?.unwrap_or(0), config.settings.max_size.count()?.unwrap_or(0));
+    let least = config.settings.min_size.count()?.unwrap_or(0);
+    let most = config.settings.max_size.count()?.unwrap_or(0);
     let (now, wanted) = match member.live {
         Some(live) => (live.size, least),
         None => (0, config.desired_size.count()?.unwrap_or(0).max(least)),

@@ -42,7 +42,8 @@ fn are_alike(one: &InstanceType, other: &InstanceType) -> bool {
 /// As many of the group's own types as go together, with more like them where Spot needs more.
 /// Empty if none of its types is of any use.
 pub fn sound_types<'a>(context: &Context, member: &Member<'a>) -> Vec<&'a InstanceType> {
-    let (launch, own) = (&member.config.launch, &member.shape.hardware.known);
+    let launch = &member.config.launch;
+    let own = &member.shape.hardware.known;
     let is_spot = member.config.half == Half::Spot;
     let zones = launch.subnets.get().and_then(|ids| context.facts.zones(ids)).unwrap_or_default();
     let is_usable = |it: &&InstanceType| {

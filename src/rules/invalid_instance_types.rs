@@ -24,7 +24,8 @@ spot {
 };
 
 fn check(_: &Context, member: &Member) -> Verdict {
-    let (subject, origin) = (&member.config.subject, &member.config.launch.instance_types.origin);
+    let subject = &member.config.subject;
+    let origin = &member.config.launch.instance_types.origin;
     let names = member.shape.hardware.names.as_ref().map_err(|reason| *reason)?;
     if names.len() > MAX_TYPES {
         let message = format!("It lists {} types, and EKS takes {MAX_TYPES}.", names.len());

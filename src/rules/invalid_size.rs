@@ -26,7 +26,8 @@ spot {
 };
 
 fn check(_: &Context, member: &Member) -> Verdict {
-    let (config, settings) = (member.config, &member.config.settings);
+    let config = member.config;
+    let settings = &member.config.settings;
     let mut review = Review::new(&RULE, member, "size");
     let min = review.within(&settings.min_size, 0..=NO_LIMIT);
     let max = review.within(&settings.max_size, 1..=NO_LIMIT);

@@ -24,7 +24,8 @@ on_demand {
 };
 
 fn check(_: &Context, member: &Member) -> Verdict {
-    let (half, subject) = (member.config.half, &member.config.subject);
+    let half = member.config.half;
+    let subject = &member.config.subject;
     let findings = member.config.settings.labels.known.iter().filter_map(|(key, (value, origin))| {
         let claimed = claimed_half(key, value).filter(|claimed| *claimed != half)?;
         let consequence = match half {
@@ -50,7 +51,8 @@ pub fn claimed_half(key: &str, value: &str) -> Option<Half> {
         "ondemand" => Some(Half::OnDemand),
         _ => None,
     };
-    let (key, value) = (plain(key.rsplit('/').next()?), plain(value));
+    let key = plain(key.rsplit('/').next()?);
+    let value = plain(value);
     match value.as_str() {
         "true" | "yes" => named(&key),
         "false" | "no" => named(&key).map(Half::other),

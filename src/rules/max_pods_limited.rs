@@ -28,7 +28,8 @@ spot {
 fn check(context: &Context, member: &Member) -> Verdict {
     let types = member.shape.hardware.all()?;
     let limits = || types.iter().map(|it| it.max_pods());
-    let (lowest, highest) = (limits().min().unwrap_or(0), limits().max().unwrap_or(0));
+    let lowest = limits().min().unwrap_or(0);
+    let highest = limits().max().unwrap_or(0);
     if lowest == highest || mix_sizes(types) || member.shape.pod_limit_source()? != PodLimitSource::Eks {
         return PASS;
     }

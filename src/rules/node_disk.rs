@@ -39,7 +39,8 @@ pub(super) fn check(review: &mut Review, node: &NodeConfig) {
         );
         return review.report(&node.disk_type, message, "For instance:", Edit::text("disk_type", DEFAULT_DISK_TYPE));
     };
-    let (launch, shape) = (&review.member.config.launch, &review.member.shape);
+    let launch = &review.member.config.launch;
+    let shape = &review.member.shape;
     // Bottlerocket's disk is not its root volume, and a custom image's size is not known, so neither has a least size.
     let ami_type = shape.ami_type.ok().filter(|it| !it.is_bottlerocket() && node.image.value == Ok(None));
     let least_gib = ami_type.and_then(|it| it.family()).map_or(1, |family| family.least_root_gib());

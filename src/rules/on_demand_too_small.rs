@@ -30,7 +30,8 @@ fn check(context: &Context, members: &[Member]) -> Verdict {
     let on_demand = || members.iter().filter(|member| member.config.half == Half::OnDemand);
     let has_steady_nodes = has_steady_nodes(context, on_demand());
     despite_gaps(on_demand().map(|member| {
-        let (config, settings) = (member.config, &member.config.settings);
+        let config = member.config;
+        let settings = &member.config.settings;
         let consequence = match settings.min_size.count()? {
             Some(0) if has_steady_nodes? => return PASS,
             Some(0) => "With min_size = 0, CoreDNS and the autoscaler itself can be left with no node to run on.",

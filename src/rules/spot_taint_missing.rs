@@ -43,7 +43,8 @@ fn check(_: &Context, Halves { on_demand, spot }: Halves<Option<&Member>>) -> Ve
     if !exclusive_taints(spot, on_demand)?.is_empty() {
         return PASS;
     }
-    let (subject, taints) = (&spot.config.subject, spot.shape.taints.clone()?);
+    let subject = &spot.config.subject;
+    let taints = spot.shape.taints.clone()?;
     let problem = match on_demand {
         _ if taints.is_empty() => "It has no taint".to_owned(),
         Some(on_demand) if taints.iter().any(Taint::keeps_pods_off) => {

@@ -27,7 +27,8 @@ spot {
 };
 
 fn check(context: &Context, member: &Member) -> Verdict {
-    let (subject, launch) = (&member.config.subject, &member.config.launch);
+    let subject = &member.config.subject;
+    let launch = &member.config.launch;
     let subnets = launch.subnets.get()?;
     let zones = context.facts.zones(subnets)?;
     let types = member.shape.hardware.all()?;

@@ -109,8 +109,11 @@ fn of_feature(member: &Member, template: &Template, feature: Feature) -> Known<O
 }
 
 fn of_volumes(template: &Template, ami_type: AmiType) -> Option<Fault> {
-    let (family, volumes, for_pods) = (ami_type.family()?, template.volumes.as_ref()?, ami_type.pod_device());
-    let (root, least) = (family.root_device(), family.least_root_gib());
+    let family = ami_type.family()?;
+    let volumes = template.volumes.as_ref()?;
+    let for_pods = ami_type.pod_device();
+    let root = family.root_device();
+    let least = family.least_root_gib();
     if let Some(gib) = volumes.get(root).filter(|gib| **gib < least) {
         let problem =
             format!("gives {root} {gib} GiB, and the image of {} needs {least}, so EC2 refuses it", family.name());
