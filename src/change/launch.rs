@@ -43,8 +43,8 @@ pub fn swap_causes<'a>(group: &Group, spec: &'a GroupSpec) -> Vec<&'a Origin> {
     let keeps_types = keeps_instance_types(instance_types, spec);
     let keeps_ami_type = match shape.reported_ami_type() {
         Ok(wanted) => Some(wanted.0) == ami_type.as_deref(),
-        // If the types have not changed, their hardware is needed only because the live AMI type no longer fits. If they
-        // have, they are the cause to name.
+        // If the types have not changed, their hardware is needed only because the live AMI type no longer fits. If
+        // they have, they are the cause to name.
         Err(CannotTell::Lacks(Lookup::InstanceTypes)) => !keeps_types,
         Err(_) => true,
     };
@@ -105,8 +105,8 @@ fn lasting_release(live: &Launch) -> Option<String> {
     live.release.clone().filter(|_| !live.ami().is_some_and(|ami_type| ami_type.is_windows()))
 }
 
-/// The release to ask for. `None` leaves the choice to EKS, which takes the newest. `same_image` is what runs now, if it
-/// has that AMI type and version.
+/// The release to ask for. `None` leaves the choice to EKS, which takes the newest. `same_image` is what runs now, if
+/// it has that AMI type and version.
 fn release_for(
     spec: &GroupSpec,
     ami_type: Option<ami::AmiType>,

@@ -45,7 +45,8 @@ impl Situation<'_> {
         let spec = self.desired[half].as_ref();
         let limit = match spec {
             Some(spec) => spec.config.settings.max_unavailable.limit()?,
-            // The half is no longer configured. EKS reports its default where no limit was set, so that counts as unset.
+            // The half is no longer configured. EKS reports its default where no limit was set, so that counts as
+            // unset.
             None => {
                 Some(old.settings.update.max_unavailable).filter(|it| *it != UpdatePolicy::default().max_unavailable)
             }
@@ -75,7 +76,8 @@ impl Situation<'_> {
                 let update = reconfiguration(old, spec, old.size);
                 order.leaving =
                     Leaving::PodsUnder(update.iter().flat_map(|it| it.evicting_taints(old)).cloned().collect());
-                // The other half may not have been updated yet, so a higher `max_size` in its configuration does not count.
+                // The other half may not have been updated yet, so a higher `max_size` in its configuration does not
+                // count.
                 order.receiver = self.other_half(half, old)?.and_then(|receiver| {
                     let max_size = receiver.max_size.min(self.observed.group(&receiver.group)?.settings.max_size);
                     Some(Receiver { max_size, ..receiver })

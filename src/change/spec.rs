@@ -197,8 +197,8 @@ impl GroupSpec {
 
     /// Whether an unknown value may yet call for another AMI type than `live` has.
     pub fn ami_type_is_open(&self, live: &Group) -> bool {
-        // An apply stops when a template version turns out to change the AMI type, and leaves that version in the facts.
-        // The version that is unknown now may be the same one.
+        // An apply stops when a template version turns out to change the AMI type, and leaves that version in the
+        // facts. The version that is unknown now may be the same one.
         let may_be_stopped_version = self.template().is_none()
             && self.template_number().is_none()
             && live.launch.template.as_ref().is_some_and(|in_force| {

@@ -284,8 +284,8 @@ impl HalfChange {
         let retags = !retagging(keeper, spec).is_empty();
         let refused = keeper.scaling_group.as_ref().is_some_and(|scaling| scaling.refusal.is_some());
         let delta = scaling_group_retagging(keeper, spec);
-        // The run may stop after it updates the group and before it tags the Auto Scaling group. Without a mark, the next
-        // plan would take the update for ignored drift, and defer those tags.
+        // The run may stop after it updates the group and before it tags the Auto Scaling group. Without a mark, the
+        // next plan would take the update for ignored drift, and defer those tags.
         if (update.is_some() || retags) && !delta.is_empty() && !refused && !is_marked && !keeper.is_unfinished() {
             self.steps.push(Step::Mark { group: group() });
         }

@@ -39,7 +39,8 @@ pub(super) fn node_causes<'a>(group: &Group, spec: &'a GroupSpec) -> Vec<&'a Ori
     }
     let is_on_other_version = group.launch.template.as_ref().is_some_and(|it| it.number != ONLY_VERSION);
     causes.extend((is_on_other_version && causes.is_empty()).then_some(&written.node.origin));
-    // A custom image registers with the labels and taints in its template. Drift alone is put right, or ignored, in place.
+    // A custom image registers with the labels and taints in its template. Drift alone is put right, or ignored, in
+    // place.
     if written.has_own_image() == Ok(true) && registration_digest(&spec.settings) != name.registration {
         let live = &group.settings;
         let settings = &spec.config.settings;

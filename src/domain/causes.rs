@@ -367,8 +367,8 @@ pub fn explained(issues: &[Issue], group: &Group) -> String {
         Some(cause) if cause.remedy == Swap && group.status.is_viable() => {
             format!("{issue}\n\n{} {HOW_TO_SWAP}", cause.advice)
         }
-        // This cause is only a guess from the group's settings, so the general advice follows. A default group has none of
-        // those settings, and so gets the general cause.
+        // This cause is only a guess from the group's settings, so the general advice follows. A default group has none
+        // of those settings, and so gets the general cause.
         Some(cause) if cause.setting.is_some() => {
             let usual = cause_of(issue, &Group::default()).map_or("", |usual| usual.advice);
             format!("{issue}\n\n{}\n\nIf it is not that: {usual}", cause.advice)

@@ -49,7 +49,8 @@ impl<'a> Fleet<'a> {
     pub fn of_cluster(members: Vec<Member<'a>>) -> Fleet<'a> {
         let positions = |half| members.iter().enumerate().filter(move |(_, member)| member.config.half == half);
         let mut on_demand: Vec<_> = positions(Half::OnDemand).collect();
-        // Where several On-Demand groups have a trait, the one with the fewest taints is chosen, as it takes the most pods.
+        // Where several On-Demand groups have a trait, the one with the fewest taints is chosen, as it takes the most
+        // pods.
         on_demand.sort_by_cached_key(|(_, member)| member.repelling_taints().map_or(usize::MAX, |all| all.len()));
         let mut having = BTreeMap::new();
         for (position, member) in on_demand {

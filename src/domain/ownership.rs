@@ -32,8 +32,8 @@ pub enum Work {
 }
 
 impl Work {
-    /// Any value without a heartbeat, such as the bare `create` that 0.1.0 wrote, is read as `Update`. A state may record
-    /// such a group, so no create may take it over.
+    /// Any value without a heartbeat, such as the bare `create` that 0.1.0 wrote, is read as `Update`. A state may
+    /// record such a group, so no create may take it over.
     pub fn parse(tag_value: &str) -> Work {
         tag_value.strip_prefix("create ").and_then(|beat| beat.parse().ok()).map_or(Work::Update, Work::Create)
     }

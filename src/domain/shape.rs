@@ -185,8 +185,8 @@ fn disk_gib(launch: &LaunchConfig, template: Known<Option<&Template>>, ami_type:
             let volumes = template.volumes.as_ref().ok_or(CannotTell::Lacks(Lookup::Templates))?;
             let device = ami_type?.pod_device();
             match volumes.get(device) {
-                // A custom image does not say what it is built on. A small or missing first volume suggests Bottlerocket,
-                // or else Windows, where pods use another device.
+                // A custom image does not say what it is built on. A small or missing first volume suggests
+                // Bottlerocket, or else Windows, where pods use another device.
                 size if ami_type? == ami::CUSTOM && size.is_none_or(|gib| *gib < 20) => {
                     volumes.get(ami::BOTTLEROCKET_DEVICE).or(size).or(volumes.get(ami::WINDOWS_DEVICE)).copied()
                 }
@@ -241,7 +241,8 @@ impl<'a> NodeShape<'a> {
         self.hardware.least(|it| if it.accelerator == Some(kind) && ami_type.has_driver_for(it) { it.gpus } else { 0 })
     }
 
-    /// The labels by which pods select these nodes: those that are paired with the taints, else EKS's capacity type label.
+    /// The labels by which pods select these nodes: those that are paired with the taints, else EKS's capacity type
+    /// label.
     pub fn node_selector(&self) -> Known<BTreeMap<String, String>> {
         let taints = self.taints.clone()?;
         let mut selector = if taints.is_empty() { BTreeMap::new() } else { self.labels.clone()? };

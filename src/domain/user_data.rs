@@ -92,7 +92,8 @@ impl UserData<'_> {
                 let arguments = arguments.map(|(name, value)| format!("{name} {}", shell_word(&value))).join(" ");
                 Some(format!("/etc/eks/bootstrap.sh {} {arguments}", shell_word(&cluster.cluster)))
             }
-            // EKS runs bootstrap.sh after us, with a limit of its own. We edit the script to put ours last, where it wins.
+            // EKS runs bootstrap.sh after us, with a limit of its own. We edit the script to put ours last, where it
+            // wins.
             (None, Some(limit)) => Some(format!(
                 "sed -i 's/KUBELET_EXTRA_ARGS=$2/KUBELET_EXTRA_ARGS=\"$2 --max-pods={limit}\"/' /etc/eks/bootstrap.sh"
             )),
@@ -173,8 +174,9 @@ impl UserData<'_> {
             .collect()
     }
 
-    /// The script as a MIME part. cloud-init garbles text that is not ASCII, and a line that starts with `--` could match
-    /// the boundary with which EKS joins the parts again. Such a script goes in base64, inside one that unpacks it.
+    /// The script as a MIME part. cloud-init garbles text that is not ASCII, and a line that starts with `--` could
+    /// match the boundary with which EKS joins the parts again. Such a script goes in base64, inside one that unpacks
+    /// it.
     fn script_part(&self) -> Option<(&'static str, String)> {
         let script = with_interpreter(self.script?);
         let is_plain = |line: &str| {

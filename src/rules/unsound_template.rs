@@ -119,7 +119,8 @@ fn of_volumes(template: &Template, ami_type: AmiType) -> Option<Fault> {
             format!("gives {root} {gib} GiB, and the image of {} needs {least}, so EC2 refuses it", family.name());
         return Some(Fault { level: Level::Error, problem, advice: format!("Make it at least {least} GiB.") });
     }
-    // A large volume on some family's root device was probably meant for pods. One on any other device may have another use.
+    // A large volume on some family's root device was probably meant for pods. One on any other device may have another
+    // use.
     let is_root_device = |device: &str| Family::ALL.iter().any(|other| other.root_device() == device);
     let (device, gib) =
         volumes.iter().find(|(device, gib)| is_root_device(device) && **gib > ami_type.default_disk_gib())?;
