@@ -6,7 +6,7 @@ use crate::domain::finding::{Finding, Level};
 use crate::domain::text::{abridged, counted, indent, join, printable};
 
 const WIDTH: usize = 110;
-/// More errors of one kind are given in full while they have taken fewer lines than this.
+/// A brief report goes on giving errors of one kind in full until that kind has taken this many lines.
 const LINES_FOR_ERRORS: usize = 8;
 const MOST_NAMES: usize = 6;
 
@@ -18,7 +18,7 @@ pub enum Detail {
 }
 
 impl Detail {
-    /// How many to show of something that `Brief` shows `most` of.
+    /// The limit on the length of a list: `most` in a brief report, and none in a full one.
     pub fn at_most(self, most: usize) -> usize {
         if self == Detail::Brief { most } else { usize::MAX }
     }
@@ -70,7 +70,7 @@ fn of_one_kind(findings: &[&Finding], detail: Detail) -> String {
     let mut text = format!("{} [{}] {}", first.level, first.code, printable(&first.title));
     let (mut said, mut others) = (BTreeSet::new(), Vec::new());
     for finding in findings {
-        let has_room = first.level == Level::Error && text.lines().count() < LINES_FOR_ERRORS;
+        let has_room = first.level == Level::Error && text.lines().take(LINES_FOR_ERRORS).count() < LINES_FOR_ERRORS;
         if detail == Detail::Full || said.is_empty() || (has_room && !said.contains(&finding.message)) {
             said.insert(&finding.message);
             text += &format!("\n  {}\n{}", whereabouts(finding), indent(&indent(&in_full(finding))));
@@ -112,8 +112,8 @@ fn wrapped(text: &str, width: usize) -> String {
     lines.join("\n")
 }
 
-/// Neither a terminal nor a CI runner may take users' text for a command.
-fn harmless(line: &str) -> String {
+/// Changes a line so that neither a terminal nor a CI runner takes users' text in it for a command.
+pub fn harmless(line: &str) -> String {
     let line = printable(line).replace("##[", "## [").replace("##vso[", "## vso[");
     if line.trim_start().starts_with("::") { line.replacen("::", ": :", 1) } else { line }
 }

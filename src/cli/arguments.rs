@@ -38,7 +38,7 @@ pub struct Check {
     /// Also say where these workloads would run: a YAML or JSON file, or a folder of them
     #[arg(long, value_name = "PATH")]
     pub manifests: Vec<PathBuf>,
-    /// Check only this cluster's groups
+    /// Check only this cluster's groups. Give its name, or the address of its aws_eks_cluster
     #[arg(long, value_name = "NAME")]
     pub cluster: Option<String>,
     /// The root module's folder, for files and lines [default: the plan's if it has .tf files, else the current one]
@@ -95,7 +95,7 @@ pub enum Format {
 fn levels(setting: &str) -> Result<Levels, String> {
     let (code, level) = setting.split_once('=').ok_or("Write it as CODE=off, CODE=warn or CODE=error.")?;
     let mut levels = Levels::default();
-    // A report says "warning".
+    // Reports call this level "warning", so that spelling is taken too.
     let level = if level == "warning" { "warn" } else { level };
     levels.set_among(every_code(), code, level).map_err(|invalid| invalid.to_string())?;
     Ok(levels)

@@ -17,7 +17,7 @@ const NEW_STATUS: &str = "\r\x1b[2K";
 
 pub fn audit(arguments: &arguments::Audit, runtime: Runtime) -> Result<Audit, String> {
     let arguments::Audit { cluster, pods, prices, region, profile, output } = arguments;
-    // As kubectl names an EKS context.
+    // The name may be an ARN, since that is what kubectl calls the context of an EKS cluster.
     let (cluster, region_in_arn) = match cluster.split(':').collect::<Vec<_>>()[..] {
         ["arn", _, "eks", region, _, resource] => (resource.trim_start_matches("cluster/"), Some(region.to_owned())),
         _ => (cluster.as_str(), None),
@@ -31,8 +31,8 @@ pub fn audit(arguments: &arguments::Audit, runtime: Runtime) -> Result<Audit, St
     };
     let surveyed = runtime.block_on(async {
         let cloud = Live.cloud(&connection).await?;
-        let (clusters, scope) =
-            (Clusters::new(cloud.clone(), Arc::new(Live)), Scope { cluster, pods: *pods, prices: *prices });
+        let clusters = Clusters::new(cloud.clone(), Arc::new(Live));
+        let scope = Scope { cluster, pods: *pods, prices: *prices };
         survey(&cloud, &clusters, scope, &|doing| show(&format!("{cluster}: {doing}..."))).await
     });
     show("");
@@ -42,7 +42,7 @@ pub fn audit(arguments: &arguments::Audit, runtime: Runtime) -> Result<Audit, St
     Ok(audit::audit(&survey, &output.policy(), output.detail()))
 }
 
-/// There is no provider block here to point at.
+/// The usual advice names arguments of the provider block. This names the command's options instead.
 fn explained(error: &CloudError) -> String {
     let advice = match error.kind {
         ErrorKind::NoRegion => "Give --region, or set AWS_REGION.",

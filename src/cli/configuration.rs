@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-type Expressions<'a> = HashMap<&'a str, &'a RawValue>;
+type Expressions<'a> = HashMap<String, &'a RawValue>;
 
 #[derive(Deserialize)]
 pub struct Configuration<'a> {
@@ -19,7 +19,7 @@ pub struct Configuration<'a> {
 pub struct Module<'a> {
     /// By `TYPE.NAME`.
     #[serde(borrow)]
-    resources: HashMap<String, Expressions<'a>>,
+    resources: HashMap<String, WrittenResource<'a>>,
     calls: HashMap<String, Call<'a>>,
 }
 
@@ -37,6 +37,7 @@ struct WrittenResource<'a> {
     address: String,
     #[serde(borrow)]
     expressions: Expressions<'a>,
+    for_each_expression: ForEach,
 }
 
 #[derive(Default, Deserialize)]
@@ -45,15 +46,19 @@ pub struct Call<'a> {
     pub source: String,
     #[serde(borrow)]
     expressions: Expressions<'a>,
+    for_each_expression: ForEach,
     module: Module<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ForEach {
+    references: BTreeSet<String>,
 }
 
 impl<'a> From<WrittenModule<'a>> for Module<'a> {
     fn from(WrittenModule { resources, module_calls }: WrittenModule<'a>) -> Module<'a> {
-        Module {
-            resources: resources.into_iter().map(|it| (it.address, it.expressions)).collect(),
-            calls: module_calls,
-        }
+        Module { resources: resources.into_iter().map(|it| (it.address.clone(), it)).collect(), calls: module_calls }
     }
 }
 
@@ -69,10 +74,10 @@ pub struct Step<'a> {
 pub struct Declaration<'a> {
     pub path: Vec<Step<'a>>,
     module: &'a str,
-    expressions: &'a Expressions<'a>,
+    resource: &'a WrittenResource<'a>,
 }
 
-/// Something other than a variable, such as `aws_launch_template.nodes.id`, in a module instance.
+/// The address of a module instance, and what is referred to in it, such as `aws_launch_template.nodes.id`.
 pub type Reference<'a> = (&'a str, String);
 
 impl<'a> Module<'a> {
@@ -84,11 +89,11 @@ impl<'a> Module<'a> {
             path.push(Step { caller, name, call });
             inner = &call.module;
         }
-        Some(Declaration { path, module, expressions: inner.resources.get(resource)? })
+        Some(Declaration { path, module, resource: inner.resources.get(resource)? })
     }
 }
 
-/// Each call in the address of a module instance, as its caller's address and its name.
+/// Splits the address of a module instance into its calls. Each is the caller's address and the call's name.
 pub fn calls(module: &str) -> Vec<(&str, &str)> {
     let (mut calls, mut rest) = (Vec::new(), module);
     while let Some(after) = rest.trim_start_matches('.').strip_prefix("module.") {
@@ -108,26 +113,67 @@ pub fn calls(module: &str) -> Vec<(&str, &str)> {
 
 impl<'a> Declaration<'a> {
     pub fn has(&self, argument: &str) -> bool {
-        self.expressions.contains_key(argument)
+        self.resource.expressions.contains_key(argument)
+    }
+
+    /// Whether the argument is a string that is written out in the resource itself.
+    pub fn is_literal(&self, argument: &str) -> bool {
+        let expression = self.resource.expressions.get(argument);
+        let parsed = expression.and_then(|raw| serde_json::from_str::<Json>(raw.get()).ok());
+        parsed.is_some_and(|it| it["constant_value"].is_string())
+    }
+
+    /// Whether the argument comes only from constants and the root module's variables, which a plan always knows.
+    pub fn is_known_at_plan(&self, argument: &str) -> bool {
+        let are_variables = |references: &BTreeSet<String>| references.iter().all(|it| it.starts_with("var."));
+        let mut references =
+            self.resource.for_each_expression.resolve(written_in(self.resource.expressions.get(argument)));
+        for step in self.path.iter().rev() {
+            if !are_variables(&references) {
+                return false;
+            }
+            references = step.call.for_each_expression.resolve(step.call.given_for(&references));
+        }
+        are_variables(&references)
     }
 
     /// What an argument or block comes from, with variables followed to their callers.
     pub fn references(&self, argument: &str) -> BTreeSet<Reference<'a>> {
         let (mut found, mut module) = (BTreeSet::new(), self.module);
-        let mut references = written_in(self.expressions.get(argument));
+        let mut references = written_in(self.resource.expressions.get(argument));
         for step in self.path.iter().rev().map(Some).chain([None]) {
             let (variables, others): (BTreeSet<_>, BTreeSet<_>) =
                 references.into_iter().partition(|it| it.starts_with("var."));
             found.extend(others.into_iter().map(|reference| (module, reference)));
             let Some(step) = step else { break };
-            let names: BTreeSet<&str> = variables.iter().filter_map(|it| it.split(['.', '[']).nth(1)).collect();
-            references = names.into_iter().flat_map(|name| written_in(step.call.expressions.get(name))).collect();
+            references = step.call.given_for(&variables);
             module = step.caller;
         }
         found
     }
 }
 
+impl Call<'_> {
+    /// What the caller refers to in the values that it gives for these variables, such as `var.name`.
+    fn given_for(&self, variables: &BTreeSet<String>) -> BTreeSet<String> {
+        let names: BTreeSet<&str> = variables.iter().filter_map(|it| it.split(['.', '[']).nth(1)).collect();
+        names.into_iter().flat_map(|name| written_in(self.expressions.get(name))).collect()
+    }
+}
+
+impl ForEach {
+    /// Replaces `each.value` with what `for_each` refers to, and drops instance keys, which a plan always knows.
+    fn resolve(&self, mut references: BTreeSet<String>) -> BTreeSet<String> {
+        let uses_value = references.iter().any(|it| it.starts_with("each.value"));
+        references.retain(|it| !it.starts_with("each.") && !it.starts_with("count."));
+        if uses_value {
+            references.extend(self.references.iter().cloned());
+        }
+        references
+    }
+}
+
+/// The references in an expression, or in all the expressions of a block.
 fn written_in(expression: Option<&&RawValue>) -> BTreeSet<String> {
     fn within(json: &Json) -> Vec<String> {
         match json {

@@ -7,6 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value as Json, json};
 
 use super::arguments::{Format, Output};
+use super::paths::for_github;
 use crate::audit::Audit;
 use crate::domain::finding::{Finding, Level, Place};
 use crate::domain::text::printable;
@@ -15,7 +16,7 @@ use crate::rules;
 
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
-/// `plan` is the file to point at where no other is at hand.
+/// SARIF points at `plan` for a finding that has no file, since code scanning refuses a result without one.
 pub fn write(audit: Audit, output: &Output, plan: Option<&str>) -> String {
     match output.format {
         Format::Text => {
@@ -55,11 +56,13 @@ fn in_full(finding: &Finding) -> String {
     format!("{}\n\n{}{}", finding.subject, finding.message, fix.unwrap_or_default())
 }
 
+/// A workflow command of GitHub Actions.
 fn annotation(finding: &Finding) -> String {
     let escaped =
         |text: &str| Vec::from_iter(text.split('\n').map(|line| printable(line).replace('%', "%25"))).join("%0A");
     let property = |text: &str| escaped(text).replace(':', "%3A").replace(',', "%2C");
-    let place = finding.place.as_ref().map(|Place { file, line }| format!("file={},line={line},", property(file)));
+    let place =
+        finding.place.as_ref().map(|Place { file, line }| format!("file={},line={line},", property(&for_github(file))));
     format!(
         "::{} {}title={}::{}",
         if finding.level == Level::Note { "notice".to_owned() } else { finding.level.to_string() },
@@ -69,10 +72,10 @@ fn annotation(finding: &Finding) -> String {
     )
 }
 
-/// Version 2.1.0.
+/// A log in SARIF 2.1.0.
 fn sarif(findings: &[&Finding], plan: Option<&str>) -> Json {
     let rule = |finding: &&Finding| {
-        // A rule's titles name groups, and other findings have one title for all.
+        // The title of a rule's finding names one group, so it cannot describe the rule. Other titles are general.
         let (short, full) = rules::find(finding.code)
             .map_or((finding.title.as_str(), finding.title.as_str()), |rule| (rule.code, rule.explanation));
         (
@@ -84,12 +87,8 @@ fn sarif(findings: &[&Finding], plan: Option<&str>) -> Json {
     let result = |finding: &&Finding| {
         let mut location = json!({"logicalLocations": [{"fullyQualifiedName": finding.subject, "kind": "resource"}]});
         if let Some((file, line)) = finding.place.as_ref().map(|it| (it.file.as_str(), it.line)).or(plan.zip(Some(1))) {
-            let uri = format!(
-                "{}{}",
-                if file.starts_with('/') { "file://" } else { "" },
-                utf8_percent_encode(file, ESCAPED_IN_PATHS)
-            );
-            location["physicalLocation"] = json!({"artifactLocation": {"uri": uri}, "region": {"startLine": line}});
+            location["physicalLocation"] =
+                json!({"artifactLocation": {"uri": uri(file)}, "region": {"startLine": line}});
         }
         // In a message, braces mark placeholders and brackets mark links.
         let text = format!("{}: {}", finding.title, in_full(finding));
@@ -103,4 +102,10 @@ fn sarif(findings: &[&Finding], plan: Option<&str>) -> Json {
         "version": "2.1.0",
         "runs": [{"tool": {"driver": driver}, "results": Vec::from_iter(findings.iter().map(result))}],
     })
+}
+
+fn uri(file: &str) -> String {
+    let path = for_github(file);
+    let scheme = if path.starts_with('/') { "file://" } else { "" };
+    format!("{scheme}{}", utf8_percent_encode(&path, ESCAPED_IN_PATHS))
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 
-/// `-` is standard input. A byte order mark tells UTF-16, in which Windows PowerShell saves a command's output.
+/// `-` is standard input. A byte order mark selects the encoding, since Windows PowerShell saves output as UTF-16.
 pub fn read_text(path: &Path, most_bytes: usize) -> Result<String, String> {
     let too_large = || io::Error::other(format!("it is over the limit of {} MiB", most_bytes >> 20));
     let read = || {

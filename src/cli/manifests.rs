@@ -1,12 +1,12 @@
 //! The workloads of `check --manifests`.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use super::input::{name, read_text};
+use super::paths::shown;
 use super::planned::PlannedCluster;
-use super::sources::shown;
 use crate::audit::{Audit, NOT_CHECKED};
 use crate::domain::finding::{Finding, Place};
 use crate::domain::fleet::Member;
@@ -15,18 +15,10 @@ use crate::domain::text::counted;
 use crate::rules::Policy;
 use crate::workloads::{self, InputError, MAX_BYTES, Nodes};
 
-/// Adds where they would run on a cluster's groups.
+/// Places the workloads in `paths` on a cluster's groups, and adds the findings to `audit`.
 pub fn assess(paths: &[PathBuf], cluster: &PlannedCluster, policy: &Policy, audit: &mut Audit) -> Result<(), String> {
     let files = paths.iter().map(|path| files_in(path)).collect::<Result<Vec<_>, _>>()?.concat();
-    let (mut texts, mut size) = (Vec::new(), 0);
-    for file in &files {
-        let text = read_text(file, MAX_BYTES)?;
-        size += text.len();
-        if size > MAX_BYTES {
-            return Err(format!("The manifests are over the limit of {} MiB together.", MAX_BYTES >> 20));
-        }
-        texts.push(text);
-    }
+    let texts = read_all(&files)?;
     let inventory =
         workloads::read(&Vec::from_iter(texts.iter().map(String::as_str))).map_err(|error| match error {
             InputError::Malformed { index, position, problem } => {
@@ -52,11 +44,11 @@ pub fn assess(paths: &[PathBuf], cluster: &PlannedCluster, policy: &Policy, audi
     Ok(())
 }
 
-/// Groups go by what their owner calls them, or by address where that would not tell them apart.
+/// Each group is named by its label, or by its address if another group has taken that label.
 fn nodes_of(cluster: &PlannedCluster) -> Known<Vec<Nodes>> {
     let (mut taken, mut all) = (BTreeSet::new(), Vec::new());
     for planned in &cluster.resources {
-        if planned.is_either {
+        if planned.has_unknown_capacity {
             return Err(CannotTell::UnknownValue);
         }
         for config in &planned.configs {
@@ -69,26 +61,48 @@ fn nodes_of(cluster: &PlannedCluster) -> Known<Vec<Nodes>> {
     Ok(all)
 }
 
-/// A folder stands for the YAML and JSON files in and below it, less what is hidden and Kustomize's own.
-fn files_in(path: &Path) -> Result<Vec<PathBuf>, String> {
-    fn below(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-        let mut files = Vec::new();
-        for entry in fs::read_dir(folder)? {
-            let entry = entry?;
-            let name = entry.file_name().to_string_lossy().to_lowercase();
-            let is_manifest = [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end));
-            match entry.file_type()?.is_dir() {
-                _ if name.starts_with('.') || name.starts_with("kustomization.") => {}
-                true => files.extend(below(&entry.path())?),
-                false => files.extend(is_manifest.then(|| entry.path())),
-            }
+fn read_all(files: &[PathBuf]) -> Result<Vec<String>, String> {
+    let (mut texts, mut size) = (Vec::new(), 0);
+    for file in files {
+        let text = read_text(file, MAX_BYTES)?;
+        size += text.len();
+        if size > MAX_BYTES {
+            return Err(format!("The manifests are over the limit of {} MiB together.", MAX_BYTES >> 20));
         }
-        files.sort();
-        Ok(files)
+        texts.push(text);
     }
+    Ok(texts)
+}
+
+/// A folder stands for the YAML and JSON files in and below it, without hidden files and Kustomize's own.
+fn files_in(path: &Path) -> Result<Vec<PathBuf>, String> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let files = below(path).map_err(|error| format!("Cannot read {}: {error}", path.display()))?;
+    let files =
+        files_below(path, &mut BTreeSet::new()).map_err(|error| format!("Cannot read {}: {error}", path.display()))?;
     if files.is_empty() { Err(format!("{} holds no YAML or JSON file.", path.display())) } else { Ok(files) }
+}
+
+/// Symbolic links are followed, and `visited` keeps a circle of them from going on for ever.
+fn files_below(folder: &Path, visited: &mut BTreeSet<PathBuf>) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    if !visited.insert(folder.canonicalize()?) {
+        return Ok(files);
+    }
+    let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries {
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        if name.starts_with('.') || name.starts_with("kustomization.") {
+            continue;
+        }
+        let path = entry.path();
+        if path.is_dir() {
+            files.extend(files_below(&path, visited)?);
+        } else if [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end)) {
+            files.push(path);
+        }
+    }
+    Ok(files)
 }

@@ -21,18 +21,18 @@ pub const HOW_TO_MAKE_ONE: &str = "Make the right file with terraform or tofu:\n
                                    terraform show -json saved.plan > plan.json";
 
 pub struct Plan<'a> {
-    /// As they will be after the apply.
+    /// The groups, pairs, templates and clusters that will exist after the apply.
     pub resources: Vec<Resource>,
     pub root: Module<'a>,
     /// Whether it stopped at an error, and so lacks resources.
     pub has_errored: bool,
-    /// Whether it has every resource, which it has not under `-target`.
+    /// False for a plan that leaves resources out, as under `-target`. OpenTofu does not say, so there it is true.
     pub is_complete: bool,
 }
 
 pub struct Resource {
     pub address: String,
-    /// Of its module's instance. Empty in the root.
+    /// The address of its module instance, which is empty for the root.
     pub module: String,
     pub kind: &'static str,
     pub name: String,
@@ -44,9 +44,11 @@ pub struct Resource {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Values {
+    before: Json,
     after: Json,
-    /// These two have the shape of `after`, with `true` at each such place.
+    /// Has the shape of `after`, with `true` wherever a value is unknown.
     after_unknown: Json,
+    /// Has the shape of `after`, with `true` wherever a value is sensitive.
     after_sensitive: Json,
 }
 
@@ -59,7 +61,7 @@ struct File<'a> {
     configuration: Option<Configuration<'a>>,
     errored: Option<bool>,
     complete: Option<bool>,
-    /// These tell other kinds of file.
+    // A plan has none of the fields below. They tell state and logs from a plan.
     values: Option<IgnoredAny>,
     lineage: Option<IgnoredAny>,
     #[serde(rename = "@level")]
@@ -89,23 +91,11 @@ impl<'a> Plan<'a> {
             None => return Err("is empty".to_owned()),
             Some(file) => file.map_err(|error| what_else(text, &error))?,
         };
-        match &file {
-            File { level: Some(_), .. } => return Err("is the log of `terraform plan -json`".to_owned()),
-            File { lineage: Some(_), .. } => return Err("is a state file".to_owned()),
-            File { planned_values: None, resource_changes: None, format_version, values, .. } => {
-                let is_state = format_version.is_some() && values.is_some();
-                return Err(if is_state {
-                    "shows state, since `show` was given no plan"
-                } else {
-                    "is JSON, but no plan"
-                }
-                .to_owned());
-            }
-            File { format_version: Some(version), .. } if !version.starts_with("0.") && !version.starts_with("1.") => {
-                return Err("is a plan in a newer format than this release reads".to_owned());
-            }
-            _ if documents.next().is_some() => return Err("has more text after the plan".to_owned()),
-            _ => {}
+        if let Some(problem) = file.why_no_plan() {
+            return Err(problem.to_owned());
+        }
+        if documents.next().is_some() {
+            return Err("has more text after the plan".to_owned());
         }
         let mut resources = Vec::new();
         for change in
@@ -134,6 +124,24 @@ impl<'a> Plan<'a> {
     }
 }
 
+impl File<'_> {
+    /// `None` for a plan that this release can read.
+    fn why_no_plan(&self) -> Option<&'static str> {
+        let is_plan = self.planned_values.is_some() || self.resource_changes.is_some();
+        match self.format_version.as_deref() {
+            _ if self.level.is_some() => Some("is the log of `terraform plan -json`"),
+            _ if self.lineage.is_some() => Some("is a state file"),
+            Some(_) if !is_plan && self.values.is_some() => Some("shows state, since `show` was given no plan"),
+            _ if !is_plan => Some("is JSON, but no plan"),
+            Some(version) if !version.starts_with("0.") && !version.starts_with("1.") => {
+                Some("is a plan in a newer format than this release reads")
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Says what a text that does not parse as a plan is instead.
 fn what_else(text: &str, error: &serde_json::Error) -> String {
     let (start, place) = (text.trim_start(), format!("line {}, column {}", error.line(), error.column()));
     let opening = &start[..start.floor_char_boundary(4096)];
@@ -156,7 +164,7 @@ fn what_else(text: &str, error: &serde_json::Error) -> String {
 impl Resource {
     /// The value at a JSON pointer, or null. What is sensitive counts as unknown, so that nothing can print it.
     pub fn get(&self, pointer: &str) -> Known<&Json> {
-        let Values { after, after_unknown, after_sensitive } = &self.values;
+        let Values { after, after_unknown, after_sensitive, .. } = &self.values;
         let ends = pointer.match_indices('/').map(|(at, _)| at).chain([pointer.len()]);
         let is_marked = |end: usize| {
             [after_unknown, after_sensitive].iter().any(|it| it.pointer(&pointer[..end]) == Some(&Json::Bool(true)))
@@ -167,19 +175,41 @@ impl Resource {
         Ok(after.pointer(pointer).unwrap_or(&Json::Null))
     }
 
-    /// If it is known and not empty.
+    /// The string at a JSON pointer, unless it is empty, unknown or sensitive.
     pub fn text(&self, pointer: &str) -> Option<&str> {
         self.get(pointer).ok()?.as_str().filter(|text| !text.is_empty())
     }
 
-    /// Whether an attribute as a whole is left to the provider, or to the apply.
+    /// Like `text`, but it gives a sensitive string too. Compare the result, and never print it.
+    pub fn secret_text(&self, pointer: &str) -> Option<&str> {
+        self.values.after.pointer(pointer)?.as_str().filter(|text| !text.is_empty())
+    }
+
+    /// Only hashicorp/aws 6 has the attribute `region`. With 5, only a resource that exists shows its region.
+    pub fn region(&self) -> Option<&str> {
+        self.secret_text("/region").or_else(|| self.secret_text("/arn")?.split(':').nth(3))
+    }
+
+    /// EKS takes a role only from the cluster's own account, so the role shows the account of a new resource.
+    pub fn account(&self) -> Option<&str> {
+        let arn = ["/arn", "/node_role_arn", "/role_arn"].into_iter().find_map(|pointer| self.secret_text(pointer))?;
+        arn.split(':').nth(4)
+    }
+
+    /// Whether the apply changes an attribute, or may change it.
+    pub fn changes(&self, attribute: &str) -> bool {
+        self.values.before[attribute] != self.values.after[attribute]
+    }
+
+    /// Whether a whole attribute is unknown. A plan shows that both for an unknown argument and for an unset one
+    /// that the provider will fill in.
     pub fn is_computed(&self, attribute: &str) -> bool {
         self.values.after_unknown[attribute] == true && self.values.after_sensitive[attribute] != true
     }
 
-    /// As the provider gets a value from the CLI, with the attributes in `unset` null.
+    /// The resource in the form in which the CLI sends values to a provider, without the attributes in `unset`.
     pub fn value(&self, unset: &[&str]) -> Dynamic {
-        let Values { after, after_unknown, after_sensitive } = &self.values;
+        let Values { after, after_unknown, after_sensitive, .. } = &self.values;
         let mut value = merged(after, after_unknown, after_sensitive);
         if let Dynamic::Map(members) = &mut value {
             members.retain(|(name, _)| !unset.contains(&name.as_str().unwrap_or_default()));
@@ -188,7 +218,7 @@ impl Resource {
     }
 }
 
-/// An unknown member of an object is missing from `after`.
+/// One value from a plan's three. An object's unknown members are missing from `after`, so they are added here.
 fn merged(after: &Json, is_unknown: &Json, is_sensitive: &Json) -> Dynamic {
     match after {
         _ if *is_unknown == true || *is_sensitive == true => unknown(),

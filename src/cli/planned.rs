@@ -1,11 +1,12 @@
 //! A plan's node groups, sorted by cluster, each with the launch template that the plan holds for it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::Value as Json;
 
-use super::configuration::{Declaration, calls};
-use super::plan_file::{CLUSTER, NODE_GROUP, PAIR, Plan, Resource, TEMPLATE};
+use super::configuration::Declaration;
+use super::plan_file::{NODE_GROUP, PAIR, Plan, Resource, TEMPLATE};
+use super::plan_index::Index;
 use super::planned_template;
 use crate::domain::ami;
 use crate::domain::config::GroupConfig;
@@ -14,9 +15,9 @@ use crate::domain::half::Half;
 use crate::domain::known::{CannotTell, Lookup};
 use crate::domain::template::{Template, TemplateKey, TemplateRef};
 use crate::provider::{NodeGroup, Pair, decode};
-use crate::rules::Levels;
+use crate::rules::{Levels, Policy};
 
-/// Those of an `aws_eks_node_group` that a plan shows as unknown when they are only unset.
+/// The arguments of an `aws_eks_node_group` that a plan shows as unknown when they are merely unset.
 const COMPUTED_WHEN_UNSET: [&str; 6] =
     ["ami_type", "capacity_type", "disk_size", "instance_types", "release_version", "version"];
 /// What EKS takes for an `ami_type` that is unset, whatever the instance types.
@@ -25,59 +26,72 @@ const LATEST: &str = "$Latest";
 
 #[derive(Default)]
 pub struct PlannedCluster<'a> {
+    /// `None` if it is unknown or sensitive.
     pub name: Option<&'a str>,
+    /// The name even if it is sensitive. It is never printed.
+    secret_name: Option<&'a str>,
+    /// The address of its `aws_eks_cluster`, if the plan holds that.
+    address: Option<&'a str>,
     pub facts: Facts,
     pub resources: Vec<Planned<'a>>,
 }
 
+/// One `aws_eks_node_group` or pair.
 pub struct Planned<'a> {
     pub resource: &'a Resource,
-    /// What its owner calls it, since it may have no name yet.
+    /// What messages call it. A new group may have no name yet, so this may be its prefix or its instance key.
     pub label: &'a str,
     pub declaration: Option<Declaration<'a>>,
-    /// A pair has up to two. So has a group whose capacity type is unknown: one for each that it may be.
+    /// One for a group, and one for each half of a pair. A group of unknown capacity type has one for each type.
     pub configs: Vec<GroupConfig>,
-    pub is_either: bool,
-    /// Those that a pair sets for itself.
-    pub levels: Levels,
+    pub has_unknown_capacity: bool,
+    /// The levels that a pair sets in its own `rules`.
+    levels: Levels,
 }
 
-/// A plan's templates and clusters, by what a group may know them by.
-struct Index<'a> {
-    by_address: HashMap<&'a str, &'a Resource>,
-    /// By kind, and the address of the module instance.
-    by_module: HashMap<(&'a str, &'a str), Vec<&'a Resource>>,
-    /// By kind, the pointer of an attribute, and its value.
-    by_value: HashMap<(&'a str, &'a str, &'a str), Vec<&'a Resource>>,
+/// What tells one cluster from another. Names repeat across accounts and regions.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+struct ClusterKey<'a> {
+    /// For an unknown name, something that stands for it.
+    name: String,
+    address: Option<&'a str>,
+    region: Option<&'a str>,
+    account: Option<&'a str>,
 }
 
 pub fn clusters<'a>(plan: &'a Plan) -> Result<Vec<PlannedCluster<'a>>, String> {
     let index = Index::new(plan);
-    let groups = || plan.resources.iter().filter(|it| [NODE_GROUP, PAIR].contains(&it.kind));
-    // Only hashicorp/aws 6 gives a region, so it counts only where it has to.
-    let mut regions: HashMap<&str, BTreeSet<&str>> = HashMap::new();
-    for (name, region) in groups().filter_map(|it| it.text("/cluster_name").zip(it.text("/region"))) {
-        regions.entry(name).or_default().insert(region);
-    }
-    let mut clusters: BTreeMap<(String, Option<&str>), PlannedCluster> = BTreeMap::new();
-    for resource in groups() {
+    let groups: Vec<&Resource> = plan.resources.iter().filter(|it| [NODE_GROUP, PAIR].contains(&it.kind)).collect();
+    // A plan does not show every group's region and account, so those count only where they are seen to differ.
+    let in_several_regions = names_that_differ_in(&groups, Resource::region);
+    let in_several_accounts = names_that_differ_in(&groups, Resource::account);
+
+    let mut clusters: BTreeMap<ClusterKey, PlannedCluster> = BTreeMap::new();
+    for resource in groups {
         let declaration = plan.root.declaration(&resource.module, &format!("{}.{}", resource.kind, resource.name));
         let owner = index.cluster_of(resource, declaration.as_ref());
-        let name = resource.text("/cluster_name").or(owner.and_then(|it| it.text("/name")));
-        let region =
-            resource.text("/region").filter(|_| name.and_then(|it| regions.get(it)).is_some_and(|all| all.len() > 1));
-        let key = name.or(owner.map(|it| it.address.as_str())).map(String::from).unwrap_or_else(|| {
-            let references = declaration.as_ref().map(|it| it.references("cluster_name")).unwrap_or_default();
-            // What varies by instance may name another cluster for each.
-            let varies = references.iter().any(|(_, it)| it.starts_with("each.") || it.starts_with("count."));
-            if varies || declaration.is_none() { resource.address.clone() } else { format!("{references:?}") }
-        });
-        let cluster = clusters.entry((key, region)).or_insert_with(|| PlannedCluster { name, ..Default::default() });
+        let name = resource.secret_text("/cluster_name").or(owner.and_then(|it| it.secret_text("/name")));
+        let address = owner.map(|it| it.address.as_str());
+        let key = match (name, address) {
+            (_, Some(_)) => ClusterKey { name: name.unwrap_or_default().to_owned(), address, ..ClusterKey::default() },
+            (Some(name), None) => ClusterKey {
+                name: name.to_owned(),
+                address,
+                region: resource.region().filter(|_| in_several_regions.contains(name)),
+                account: resource.account().filter(|_| in_several_accounts.contains(name)),
+            },
+            (None, None) => {
+                ClusterKey { name: source_of_cluster_name(resource, declaration.as_ref()), ..ClusterKey::default() }
+            }
+        };
+        let cluster =
+            clusters.entry(key).or_insert_with(|| PlannedCluster { secret_name: name, address, ..Default::default() });
+        cluster.name = cluster.name.or(resource.text("/cluster_name")).or(owner.and_then(|it| it.text("/name")));
         if let Some(owner) = owner {
             let version = owner.text("/version").map(String::from);
             cluster.facts.cluster =
-                Some(Cluster { name: name.unwrap_or_default().to_owned(), version, ..Cluster::default() });
-            // Whoever makes a cluster makes the groups that its system pods need.
+                Some(Cluster { name: cluster.name.unwrap_or_default().to_owned(), version, ..Cluster::default() });
+            // A configuration that makes a cluster is taken to hold all of that cluster's groups.
             cluster.facts.other_groups = plan.is_complete.then(Vec::new);
         }
         let mut planned = Planned {
@@ -85,7 +99,7 @@ pub fn clusters<'a>(plan: &'a Plan) -> Result<Vec<PlannedCluster<'a>>, String> {
             label: label(resource),
             declaration,
             configs: Vec::new(),
-            is_either: false,
+            has_unknown_capacity: false,
             levels: Levels::default(),
         };
         let read = if resource.kind == PAIR { Planned::read_pair } else { Planned::read_group };
@@ -95,7 +109,41 @@ pub fn clusters<'a>(plan: &'a Plan) -> Result<Vec<PlannedCluster<'a>>, String> {
     Ok(clusters.into_values().collect())
 }
 
+/// The cluster names whose groups do not all have the same `part`.
+fn names_that_differ_in<'a>(groups: &[&'a Resource], part: fn(&Resource) -> Option<&str>) -> HashSet<&'a str> {
+    let mut first_seen = HashMap::new();
+    let mut differing = HashSet::new();
+    for &group in groups {
+        if let (Some(name), Some(value)) = (group.secret_text("/cluster_name"), part(group))
+            && *first_seen.entry(name).or_insert(value) != value
+        {
+            differing.insert(name);
+        }
+    }
+    differing
+}
+
+/// Groups whose unknown `cluster_name` comes from the same references are taken to share a cluster.
+fn source_of_cluster_name(group: &Resource, declaration: Option<&Declaration>) -> String {
+    let references = declaration.map(|it| it.references("cluster_name")).unwrap_or_default();
+    // What varies by instance may name another cluster for each.
+    let varies = references.iter().any(|(_, it)| it.starts_with("each.") || it.starts_with("count."));
+    if varies || declaration.is_none() { group.address.clone() } else { format!("{references:?}") }
+}
+
+impl PlannedCluster<'_> {
+    /// Whether `--cluster` means this one.
+    pub fn is_called(&self, wanted: &str) -> bool {
+        self.secret_name == Some(wanted) || self.address == Some(wanted)
+    }
+}
+
 impl Planned<'_> {
+    /// The command line's policy, with a pair's own levels where the command line sets none.
+    pub fn policy(&self, given: &Policy) -> Policy {
+        Policy { levels: self.levels.clone().overridden_by(&given.levels), strict: given.strict }
+    }
+
     fn read_pair(&mut self, index: &Index, facts: &mut Facts) -> Result<(), String> {
         let pair: Pair = decode(&self.resource.value(&[]))?;
         self.levels = pair.levels();
@@ -112,22 +160,9 @@ impl Planned<'_> {
 
     fn read_group(&mut self, index: &Index, facts: &mut Facts) -> Result<(), String> {
         let (resource, template) = (self.resource, self.template(index, None));
-        // An argument that refers to nothing but constants cannot be unknown, so it is null.
-        let is_constant = |argument| self.declaration.as_ref().is_some_and(|it| it.references(argument).is_empty());
-        let mut unset =
-            Vec::from_iter(COMPUTED_WHEN_UNSET.into_iter().filter(|it| resource.is_computed(it) && is_constant(it)));
-        // State holds what EKS reports, and EKS reports some things that it would refuse to be given.
-        if resource.text("/arn").is_some() && resource.get("/launch_template/0").is_ok_and(Json::is_object) {
-            unset.push("disk_size");
-            unset.extend(template.iter().filter(|(_, it)| it.instance_type.is_some()).map(|_| "instance_types"));
-            unset.extend(
-                ["version", "release_version"]
-                    .into_iter()
-                    .filter(|_| resource.text("/ami_type") == Some(ami::CUSTOM.0)),
-            );
-        }
+        let unset = self.unset_arguments(template.as_ref().map(|(_, contents)| contents));
         let group: NodeGroup = decode(&resource.value(&unset))?;
-        self.is_either = group.half().is_err();
+        self.has_unknown_capacity = group.half().is_err();
         for half in group.half().map_or(Half::BOTH.to_vec(), |half| vec![half]) {
             let mut config = group.lower(&resource.address, self.label, half);
             let launch = &mut config.launch;
@@ -146,15 +181,51 @@ impl Planned<'_> {
         Ok(())
     }
 
+    /// The arguments of an `aws_eks_node_group` that its author has left out, although the plan does not show null.
+    fn unset_arguments(&self, template: Option<&Template>) -> Vec<&'static str> {
+        let resource = self.resource;
+        let declaration = self.declaration.as_ref();
+        // An argument whose inputs are all known can be shown as unknown only because it is null.
+        let mut unset = COMPUTED_WHEN_UNSET.to_vec();
+        unset.retain(|argument| {
+            resource.is_computed(argument) && declaration.is_some_and(|it| it.is_known_at_plan(argument))
+        });
+        let exists = resource.text("/arn").is_some();
+        if !exists {
+            return unset;
+        }
+        // When an upgrade changes one of these two, the plan shows the other as it was, and EKS is not sent that one.
+        for (changed, other) in [("version", "release_version"), ("release_version", "version")] {
+            let is_pinned = declaration.is_some_and(|it| it.is_literal(other));
+            if resource.changes(changed) && !resource.changes(other) && !is_pinned {
+                unset.push(other);
+            }
+        }
+        // State holds what EKS reports, and beside a template EKS reports values that it would refuse as arguments.
+        if resource.get("/launch_template/0").is_ok_and(Json::is_object) {
+            unset.push("disk_size");
+            if template.is_some_and(|it| it.instance_type.is_some()) {
+                unset.push("instance_types");
+            }
+            if resource.text("/ami_type") == Some(ami::CUSTOM.0) {
+                unset.extend(["version", "release_version"]);
+            }
+        }
+        unset
+    }
+
     /// The template of the group, or of a pair's half, if the plan holds the version that it uses.
     fn template<'a>(&self, index: &Index<'a>, half: Option<Half>) -> Option<(&'a Resource, Template)> {
         let (group, argument) = (self.resource, half.map_or("launch_template", Half::block));
         let block = half.map_or("/launch_template/0".to_owned(), |half| format!("/{}/launch_template/0", half.block()));
         group.get(&block).ok()?.as_object()?;
-        let by = |attribute| Some(index.only(TEMPLATE, attribute, group.text(&format!("{block}{attribute}"))?, group));
+        let by = |attribute| {
+            Some(index.with_value(TEMPLATE, attribute, group.secret_text(&format!("{block}{attribute}"))?, group))
+        };
         let template = by("/id").or_else(|| by("/name")).unwrap_or_else(|| {
             let declaration = self.declaration.as_ref()?;
-            // A dynamic block or a local hides the reference, and a module has the two side by side.
+            // The plan does not show a reference in a dynamic block or a local. The module's only template is
+            // then the likely one.
             let is_hidden = !declaration.has(argument)
                 || declaration.references(argument).iter().any(|(_, it)| it.starts_with("local."));
             index
@@ -174,7 +245,7 @@ impl Planned<'_> {
     }
 }
 
-/// Messages then call the template by its address, since it may have no id yet.
+/// Puts a template's contents where the rules look them up. Its address stands for its id, which may be unknown.
 fn hold_template(config: &mut GroupConfig, resource: &Resource, contents: Template, facts: &mut Facts) {
     if let Ok(Some(named)) = &mut config.launch.template.value {
         (named.id.value, named.name.value) = (Ok(Some(resource.address.clone())), Ok(None));
@@ -188,70 +259,4 @@ fn label(resource: &Resource) -> &str {
     let prefix = resource.text("/node_group_name_prefix").map(|prefix| prefix.trim_end_matches(['-', '_']));
     let name = resource.text("/node_group_name").or(resource.text("/name"));
     prefix.or(name).or(resource.index.as_str()).unwrap_or(&resource.name)
-}
-
-impl<'a> Index<'a> {
-    fn new(plan: &'a Plan) -> Index<'a> {
-        let mut index = Index { by_address: HashMap::new(), by_module: HashMap::new(), by_value: HashMap::new() };
-        for resource in plan.resources.iter().filter(|it| [TEMPLATE, CLUSTER].contains(&it.kind)) {
-            index.by_address.insert(&resource.address, resource);
-            index.by_module.entry((resource.kind, &resource.module)).or_default().push(resource);
-            for (attribute, value) in ["/id", "/name"].into_iter().filter_map(|it| Some((it, resource.text(it)?))) {
-                index.by_value.entry((resource.kind, attribute, value)).or_default().push(resource);
-            }
-        }
-        index
-    }
-
-    /// The one that has this value, in the group's region.
-    fn only(&self, kind: &str, attribute: &str, value: &str, group: &Resource) -> Option<&'a Resource> {
-        let is_near =
-            |it: &&&Resource| it.text("/region").zip(group.text("/region")).is_none_or(|(one, other)| one == other);
-        let mut near = self.by_value.get(&(kind, attribute, value))?.iter().filter(is_near);
-        near.next().copied().filter(|_| near.next().is_none())
-    }
-
-    fn alone_in(&self, kind: &str, module: &str) -> Option<&'a Resource> {
-        if let [only] = self.by_module.get(&(kind, module))?[..] { Some(only) } else { None }
-    }
-
-    /// The one that an argument of the group refers to.
-    fn referred(
-        &self,
-        kind: &str,
-        group: &Resource,
-        declaration: &Declaration,
-        argument: &str,
-    ) -> Option<&'a Resource> {
-        let references = declaration.references(argument);
-        let by_own_key = references.iter().any(|(_, it)| it == "each.key" || it == "count.index");
-        let own_key = group
-            .address
-            .rsplit_once(&format!("{}.{}", group.kind, group.name))
-            .map(|(_, key)| key)
-            .filter(|_| by_own_key);
-        let mut found = BTreeMap::new();
-        for (module, reference) in &references {
-            let address = if module.is_empty() { reference.clone() } else { format!("{module}.{reference}") };
-            let direct =
-                [""].into_iter().chain(own_key).find_map(|key| self.by_address.get(format!("{address}{key}").as_str()));
-            // Such as `module.eks`, whose output names its cluster.
-            let resource = direct.copied().or(self.alone_in(kind, &address).filter(|_| kind == CLUSTER));
-            found.extend(resource.filter(|it| it.kind == kind).map(|it| (&it.address, it)));
-        }
-        found.pop_first().filter(|_| found.is_empty()).map(|(_, resource)| resource)
-    }
-
-    fn cluster_of(&self, group: &Resource, declaration: Option<&Declaration>) -> Option<&'a Resource> {
-        if let Some(name) = group.text("/cluster_name") {
-            return self.only(CLUSTER, "/name", name, group);
-        }
-        // A module may pass the name through other resources, to wait for the cluster.
-        let outwards =
-            [group.module.as_str()].into_iter().chain(calls(&group.module).into_iter().rev().map(|(caller, _)| caller));
-        let around = outwards.into_iter().find(|module| self.by_module.contains_key(&(CLUSTER, module)));
-        declaration
-            .and_then(|it| self.referred(CLUSTER, group, it, "cluster_name"))
-            .or_else(|| self.alone_in(CLUSTER, around?))
-    }
 }

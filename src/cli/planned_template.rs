@@ -8,9 +8,13 @@ use crate::domain::node::names_pod_limit;
 use crate::domain::template::{Feature, Template, barred};
 use crate::domain::user_data_form::{Format, UserDataForm};
 
-/// `None` while its image or type is unknown, since nearly everything follows from those.
+/// `None` while its image or instance type is unknown, since most rules about a template depend on those.
 pub fn contents(resource: &Resource) -> Option<Template> {
-    resource.get("/image_id").and(resource.get("/instance_type")).ok()?;
+    // An image id from an SSM parameter is always sensitive, and the rules ask only whether there is one.
+    let has_image = resource.secret_text("/image_id").is_some();
+    if (!has_image && resource.get("/image_id").is_err()) || resource.get("/instance_type").is_err() {
+        return None;
+    }
     let user_data = resource.get("/user_data").ok().map(|it| {
         BASE64_STANDARD.decode(it.as_str().unwrap_or_default().replace(['\r', '\n'], "")).unwrap_or_default()
     });
@@ -21,28 +25,29 @@ pub fn contents(resource: &Resource) -> Option<Template> {
     let unread = UserDataForm { format: Format::Unread, ..UserDataForm::default() };
     Some(Template {
         instance_type: resource.text("/instance_type").map(String::from),
-        has_image: resource.text("/image_id").is_some(),
+        has_image,
         volumes: Some(elements(resource, "/block_device_mappings").into_iter().filter_map(volume).collect()),
         sets_max_pods: user_data.as_ref().is_none_or(|bytes| names_pod_limit(&String::from_utf8_lossy(bytes))),
         barred: barred(resource),
         user_data: user_data.map_or(unread, |bytes| UserDataForm::of(&bytes)),
         features: features(resource).collect(),
-        // Judging its security groups takes AWS.
+        // Security groups are left out, since only AWS knows their rules.
         ..Template::default()
     })
 }
 
-/// The pointer of each.
+/// The JSON pointer of each element of a list.
 fn elements(resource: &Resource, list: &str) -> Vec<String> {
     let count = resource.get(list).ok().and_then(Json::as_array).map_or(0, Vec::len);
     (0..count).map(|index| format!("{list}/{index}")).collect()
 }
 
-/// hashicorp/aws has some flags as strings, so that they can be unset.
+/// Compares a string or a boolean with `value`. hashicorp/aws has some flags as strings, so that they can be unset.
 fn is(resource: &Resource, pointer: &str, value: &str) -> bool {
     resource.get(pointer).is_ok_and(|it| it == value || it.as_bool().is_some_and(|flag| flag.to_string() == value))
 }
 
+/// The settings in it that EKS refuses.
 fn barred(it: &Resource) -> Vec<String> {
     let interfaces = elements(it, "/network_interfaces");
     let has = |pointer: &str| it.text(pointer).is_some();

@@ -8,10 +8,10 @@ use tokio::runtime::Runtime;
 
 use super::arguments::{Arguments, Command};
 use super::{audit, check, formats};
-use crate::domain::text::printable;
+use crate::report::harmless;
 
 const FOUND_ERRORS: u8 = 1;
-/// As clap has it for a wrong command line.
+/// clap exits with the same code for a wrong command line.
 const COULD_NOT_RUN: u8 = 2;
 
 pub fn run(runtime: fn() -> io::Result<Runtime>) -> ExitCode {
@@ -24,7 +24,7 @@ pub fn run(runtime: fn() -> io::Result<Runtime>) -> ExitCode {
     };
     let written = result.and_then(|audit| {
         let is_ok = audit.verdict().is_ok();
-        // It drops the colours unless it is a terminal that wants them.
+        // anstream strips the colours unless standard output is a terminal and NO_COLOR is unset.
         match anstream::stdout().write_all(formats::write(audit, output, plan).as_bytes()) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(format!("Cannot write the result: {error}")),
             _ => Ok(is_ok),
@@ -34,7 +34,7 @@ pub fn run(runtime: fn() -> io::Result<Runtime>) -> ExitCode {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::from(FOUND_ERRORS),
         Err(problem) => {
-            eprintln!("error: {}", Vec::from_iter(problem.lines().map(printable)).join("\n"));
+            eprintln!("error: {}", Vec::from_iter(problem.lines().map(harmless)).join("\n"));
             ExitCode::from(COULD_NOT_RUN)
         }
     }

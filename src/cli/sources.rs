@@ -2,20 +2,21 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use hcl_edit::Span;
 use hcl_edit::structure::{Body, Structure};
 use serde_json::value::RawValue;
 
 use super::input::read_text;
+use super::paths::shown;
 use super::planned::Planned;
 use crate::domain::field::{Origin, PathStep};
 use crate::domain::finding::Place;
 
 const MOST_BYTES: usize = 64 << 20;
 const ENDINGS: [&str; 4] = [".tf", ".tofu", ".tf.json", ".tofu.json"];
-/// From `resource` down to an argument of a block in a block.
+/// How far JSON is outlined: from `resource` down to an argument of a block in a block.
 const DEEPEST: usize = 6;
 
 /// Each folder is read when a finding first points into it.
@@ -28,6 +29,7 @@ pub struct Sources {
 #[derive(Default)]
 struct Outline {
     line: u64,
+    occurrences: usize,
     members: HashMap<String, Outline>,
 }
 
@@ -51,14 +53,13 @@ impl Sources {
         self.find(&folder, &["resource", planned.resource.kind, &planned.resource.name], &Vec::from_iter(arguments))
     }
 
-    /// The block, or as much of the way to an argument in it as is written.
+    /// The line of the innermost of `arguments` that can be found in a block, or else of the block itself.
     fn find(&mut self, folder: &Path, block: &[&str], arguments: &[&str]) -> Option<Place> {
         let files = self.folders.entry(folder.to_owned()).or_insert_with(|| outlines(folder));
         files.iter().find_map(|(file, outline)| {
             let mut nearest = block.iter().try_fold(outline, |outline, name| outline.members.get(*name))?;
             for name in arguments {
-                let dynamic = || nearest.members.get("dynamic")?.members.get(*name);
-                let Some(inner) = nearest.members.get(*name).or_else(dynamic) else { break };
+                let Some(inner) = nearest.only(name) else { break };
                 nearest = inner;
             }
             Some(Place { file: file.clone(), line: nearest.line })
@@ -66,15 +67,16 @@ impl Sources {
     }
 }
 
+/// The files that the CLI reads in a folder. Override files come last, so that a resource's own file is found first.
 pub fn configuration_files(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut paths: Vec<PathBuf> =
-        paths.filter(|it| ENDINGS.iter().any(|end| it.to_string_lossy().ends_with(end))).collect();
-    paths.sort_by_cached_key(|path| (path.to_string_lossy().contains("override."), path.clone()));
-    paths
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.retain(|name| !name.starts_with('.') && ENDINGS.iter().any(|end| name.ends_with(end)));
+    names.sort_by_cached_key(|name| (name.contains("override."), name.clone()));
+    names.into_iter().map(|name| folder.join(name)).collect()
 }
 
-/// A file that cannot be parsed costs only its lines.
+/// A file that cannot be parsed is skipped, and findings about its resources then have no file and line.
 fn outlines(folder: &Path) -> Vec<(String, Outline)> {
     let read = |path: PathBuf| {
         let (text, mut outline) = (read_text(&path, MOST_BYTES).ok()?, Outline::default());
@@ -90,9 +92,20 @@ fn outlines(folder: &Path) -> Vec<(String, Outline)> {
 }
 
 impl Outline {
-    /// The first of a name gives the line.
+    /// Notes one more occurrence of a name. The first gives the line.
     fn member(&mut self, name: &str, line: u64) -> &mut Outline {
-        self.members.entry(name.to_owned()).or_insert_with(|| Outline { line, members: HashMap::new() })
+        let member = self.members.entry(name.to_owned()).or_insert_with(|| Outline { line, ..Outline::default() });
+        member.occurrences += 1;
+        member
+    }
+
+    /// `None` for a repeated block too. A plan sorts `taint` blocks, so their order does not say which one is meant.
+    fn only(&self, name: &str) -> Option<&Outline> {
+        let dynamic = self.members.get("dynamic").and_then(|it| it.members.get(name));
+        match (self.members.get(name), dynamic) {
+            (Some(only), None) | (None, Some(only)) if only.occurrences == 1 => Some(only),
+            _ => None,
+        }
     }
 
     fn add_hcl(&mut self, body: &Body, line_of: &dyn Fn(usize) -> u64) {
@@ -110,7 +123,7 @@ impl Outline {
         }
     }
 
-    /// Wherever an object may stand, so may a list of objects.
+    /// In Terraform's JSON syntax, a list of objects may stand wherever an object may.
     fn add_json(&mut self, text: &str, line_of: &dyn Fn(&str) -> u64, depth: usize) {
         if depth > DEEPEST {
             return;
@@ -121,22 +134,5 @@ impl Outline {
         for element in serde_json::from_str::<Vec<&RawValue>>(text).unwrap_or_default() {
             self.add_json(element.get(), line_of, depth + 1);
         }
-    }
-}
-
-/// From the current folder where it lies below that, and without `.` or `..`, as CI systems want it.
-pub fn shown(path: &Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    let mut plain = PathBuf::new();
-    for component in here.join(path).components() {
-        match component {
-            Component::ParentDir => _ = plain.pop(),
-            component => plain.push(component),
-        }
-    }
-    let common = here.ancestors().position(|folder| plain.starts_with(folder)).unwrap_or_default();
-    match here.ancestors().nth(common).and_then(|folder| plain.strip_prefix(folder).ok()) {
-        Some(below) if common == 0 || path.is_relative() => format!("{}{}", "../".repeat(common), below.display()),
-        _ => plain.display().to_string(),
     }
 }

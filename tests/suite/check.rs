@@ -1,6 +1,7 @@
 //! The command `check`. The fixture's plan is from hashicorp/aws, and `make test-migration` makes it afresh.
 
 use std::fs::{self, File};
+use std::os::unix::fs::symlink;
 
 use expect_test::expect_file;
 use serde_json::{Value as Json, json};
@@ -34,6 +35,21 @@ fn change<'a>(plan: &'a mut Json, address: &str) -> &'a mut Json {
     &mut changes.find(|it| it["address"] == address).unwrap()["change"]
 }
 
+/// Gives attributes known values.
+fn set(plan: &mut Json, address: &str, values: Json) {
+    let planned = change(plan, address);
+    for (name, value) in values.as_object().unwrap() {
+        planned["after"][name] = value.clone();
+        planned["after_unknown"][name] = false.into();
+    }
+}
+
+/// A resource of the root module, as the plan's configuration has it.
+fn written<'a>(plan: &'a mut Json, address: &str) -> &'a mut Json {
+    let mut resources = plan["configuration"]["root_module"]["resources"].as_array_mut().unwrap().iter_mut();
+    resources.find(|it| it["address"] == address).unwrap()
+}
+
 /// As `CODE LEVEL`.
 fn found(project: &Project, subject: &str) -> Vec<String> {
     let findings = check(project, &["--format", "json"]).json()["findings"].take();
@@ -43,7 +59,9 @@ fn found(project: &Project, subject: &str) -> Vec<String> {
 
 const SYSTEM: &str = "aws_eks_node_group.system";
 const ARM: &str = "aws_eks_node_group.arm";
+const UNDECIDED: &str = "aws_eks_node_group.undecided";
 const BATCH: &str = r#"module.spot["batch"].aws_eks_node_group.this"#;
+const WEB: &str = r#"module.spot["web.v2"].aws_eks_node_group.this"#;
 
 #[test]
 fn groups_are_judged_through_modules_with_their_templates_and_no_secret_is_printed() {
@@ -81,7 +99,7 @@ fn a_spot_group_is_weighed_against_the_on_demand_groups_of_its_own_cluster() {
     let same_taint = json!([{"key": "workload", "value": "batch", "effect": "NO_SCHEDULE"}]);
     assert_eq!(with(ARM, "taint", same_taint.clone())[0], "spot_taint_missing error");
     assert_eq!(with(ARM, "labels", json!({"workload": "batch"}))[0], "spot_label_missing error");
-    assert_eq!(with("aws_eks_node_group.undecided", "taint", same_taint), ["unsound_template error"]);
+    assert_eq!(with(UNDECIDED, "taint", same_taint), ["unsound_template error"]);
 }
 
 #[test]
@@ -106,11 +124,118 @@ fn what_state_has_filled_in_is_no_mistake_and_only_the_template_version_in_the_p
         found(&project, ARM)
     };
     assert_eq!(existing("3"), ["template_user_data warning"], "it has an image and no user data");
-    assert_eq!(existing("2"), [""; 0]);
-    assert_eq!(existing("$Default"), [""; 0]);
+    assert_eq!(existing("2"), ["not_checked note"]);
+    assert_eq!(existing("$Default"), ["not_checked note"]);
 
     edit_plan(&project, |plan| change(plan, SYSTEM)["after"] = Json::Null);
     check(&project, &[]).prints(1, &["5 node groups"]);
+}
+
+#[test]
+fn an_upgrade_is_not_judged_with_the_release_or_version_that_it_leaves_behind() {
+    let mismatches = |before: Json, after: Json, pinned: Json| {
+        let project = fixture();
+        edit_plan(&project, |plan| {
+            set(plan, SYSTEM, json!({"arn": "arn:aws:eks:us-east-1:111122223333:nodegroup/shop/system/1"}));
+            set(plan, SYSTEM, before);
+            let state = change(plan, SYSTEM)["after"].clone();
+            change(plan, SYSTEM)["before"] = state;
+            set(plan, SYSTEM, after);
+            written(plan, SYSTEM)["expressions"].as_object_mut().unwrap().extend(pinned.as_object().unwrap().clone());
+        });
+        found(&project, SYSTEM).iter().any(|it| it == "version_mismatch error")
+    };
+    let old = json!({"version": "1.32", "release_version": "1.32.3-20250501"});
+    assert!(!mismatches(old.clone(), json!({"version": "1.33"}), json!({})));
+    assert!(!mismatches(old.clone(), json!({"release_version": "1.33.0-20250601"}), json!({})));
+    assert!(mismatches(old.clone(), json!({"version": "1.33", "release_version": "1.32.3-20250601"}), json!({})));
+    let pinned = json!({"release_version": {"constant_value": "1.32.3-20250501"}});
+    assert!(mismatches(old, json!({"version": "1.33"}), pinned));
+}
+
+#[test]
+fn a_null_from_each_value_is_unset_if_for_each_is_known() {
+    let fed_by = |source: &str| {
+        let project = fixture();
+        edit_plan(&project, |plan| {
+            let group = written(plan, ARM);
+            group["for_each_expression"] = json!({"references": [source]});
+            group["expressions"]["ami_type"] = json!({"references": ["each.value.ami_type", "each.value"]});
+        });
+        found(&project, ARM).iter().any(|it| it == "ami_mismatch error")
+    };
+    assert!(fed_by("var.groups"));
+    assert!(!fed_by("local.groups"), "a local may hold an unknown value");
+}
+
+#[test]
+fn a_sensitive_cluster_name_or_image_hides_no_mistake_and_is_not_printed() {
+    let project = fixture();
+    edit_plan(&project, |plan| {
+        for address in [SYSTEM, WEB] {
+            set(plan, address, json!({"cluster_name": "hush"}));
+            change(plan, address)["after_sensitive"]["cluster_name"] = true.into();
+        }
+        set(plan, "aws_launch_template.arm", json!({"image_id": "ami-hush", "iam_instance_profile": [{"name": "x"}]}));
+        change(plan, "aws_launch_template.arm")["after_sensitive"]["image_id"] = true.into();
+    });
+    check(&project, &["--cluster=hush"]).prints(1, &["2 node groups", "error [spot_taint_missing]"]);
+    assert!(found(&project, ARM).iter().any(|it| it == "launch_template_conflict error"));
+    for argument in ["--format=text", "--format=json", "--format=sarif", "--format=github", "--cluster=husk"] {
+        assert!(!check(&project, &["--all", argument]).text.contains("hush"), "{argument}");
+    }
+}
+
+#[test]
+fn clusters_of_one_name_are_told_apart() {
+    let other_account = json!({"node_role_arn": "arn:aws:iam::444455556666:role/nodes"});
+    let other_region = json!({"region": null, "arn": "arn:aws:eks:eu-west-1:111122223333:nodegroup/shop/system/1"});
+    for elsewhere in [other_account, other_region] {
+        let project = fixture();
+        edit_plan(&project, |plan| set(plan, SYSTEM, elsewhere));
+        check(&project, &[]).prints(1, &["6 node groups of 3 clusters"]);
+    }
+
+    // With hashicorp/aws 5, only the references tell two new clusters in one account apart.
+    let project = fixture();
+    edit_plan(&project, |plan| {
+        let mut twin = plan["resource_changes"][0].clone();
+        twin["address"] = "aws_eks_cluster.twin".into();
+        plan["resource_changes"].as_array_mut().unwrap().push(twin);
+        written(plan, SYSTEM)["expressions"]["cluster_name"] = json!({"references": ["aws_eks_cluster.twin"]});
+    });
+    check(&project, &["--cluster=aws_eks_cluster.twin"]).prints(0, &["OK: 1 node group,"]);
+}
+
+#[test]
+fn a_partial_plan_says_so() {
+    let project = fixture();
+    edit_plan(&project, |plan| plan["complete"] = false.into());
+    check(&project, &[]).prints(1, &["The plan is partial"]);
+}
+
+#[test]
+fn it_points_at_no_hidden_file_and_at_no_block_that_may_be_the_wrong_one() {
+    let project = fixture();
+    let group =
+        "\nresource \"aws_eks_node_group\" \"system\" {\ntaint {\nkey = \"a\"\n}\ntaint {\nkey = \"b c\"\n}\n}\n";
+    project.file("main.tf", group).file(".backup.tf", group);
+    let taints = ["a", "b c"].map(|key| json!({"key": key, "value": "", "effect": "NO_SCHEDULE"}));
+    edit_plan(&project, |plan| set(plan, SYSTEM, json!({"taint": taints})));
+    let findings = check(&project, &["--format=json"]).json()["findings"].take();
+    let finding = findings.as_array().unwrap().iter().find(|it| it["code"] == "invalid_taint").unwrap();
+    assert_eq!(json!([finding["file"], finding["line"]]), json!(["main.tf", 2]));
+}
+
+#[test]
+fn paths_for_github_start_at_the_repositorys_root() {
+    let mut project = fixture();
+    let root = project.path("").display().to_string();
+    project.set_env("GITHUB_WORKSPACE", &root);
+    for (format, phrase) in [("github", "file=main.tf,line=40"), ("sarif", r#""uri": "modules/group/main.tf""#)] {
+        let mut command = project.command_of(plugin(), &["check", "../plan.json", "--format", format]);
+        Run::of(spawn(command.current_dir(project.path("modules")))).prints(1, &[phrase]);
+    }
 }
 
 #[test]
@@ -150,7 +275,10 @@ fn plans_as_shells_save_them_give_the_same_result() {
     let pretty = format!("\u{feff}{:#}\n", serde_json::from_str::<Json>(&clean).unwrap()).replace('\n', "\r\n");
     let utf16 = |bytes: fn(u16) -> [u8; 2]| Vec::from_iter(pretty.encode_utf16().flat_map(bytes));
     let in_code_page = [b"{\"note\":\"caf\xe9\",", &clean.as_bytes()[1..]].concat();
-    for saved in [pretty.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), in_code_page] {
+    let with_escapes = clean.replace(r#""tainted":"#, r#""t\u0061inted":"#).into_bytes();
+    for saved in
+        [with_escapes, pretty.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), in_code_page]
+    {
         assert_eq!(check(project.file("plan.json", saved), &[]).text, expected);
     }
 }
@@ -171,6 +299,12 @@ fn a_pair_keeps_its_own_rules_and_another_kind_of_file_is_named() {
             .text;
         assert!(!text.contains("scaling_config"), "{text}");
         check(&project, &["--rule=few_spot_types=error"]).prints(1, &["[few_spot_types]"]);
+
+        edit_plan(&project, |plan| {
+            plan["resource_changes"][0]["change"]["after_sensitive"]["spot"] = json!({"instance_types": true})
+        });
+        let text = check(&project, &[]).prints(0, &["Not judged:", "mixed_instance_sizes"]).text;
+        assert!(!text.contains("few_spot_types"), "{text}");
 
         let binary = fs::read(project.path("saved.plan")).unwrap();
         project.apply_saved().succeeded();
@@ -208,6 +342,8 @@ fn each_format_keeps_users_text_as_text() {
     edit_plan(&project, |plan| {
         change(plan, SYSTEM)["after"]["node_group_name"] = "a,b: 100%\n::error::{x}\x1b[0m".into()
     });
+    let refusal = by_hand(&project, &["check", "a\n::error::b ##[error]c"]).prints(2, &["Cannot read"]).text;
+    assert!(!refusal.contains("\n::") && !refusal.contains("##["), "{refusal}");
     let annotations = check(&project, &["--format=github"]).text;
     let line = annotations.lines().find(|line| line.contains("line=40")).unwrap();
     assert!(
@@ -243,5 +379,10 @@ fn manifests_are_placed_on_the_plans_groups() {
     edit_plan(&project, |plan| change(plan, "module.secret.aws_eks_node_group.this")["after"] = Json::Null);
     check(&project, &arguments)
         .prints(1, &["3 workloads", "[fits_nowhere]", "shop/CronJob/reports (manifests/shop.yaml:", "web-v2 m5.large"]);
+    fs::create_dir(project.path("linked")).unwrap();
+    symlink("../manifests", project.path("linked/apps")).unwrap();
+    symlink(".", project.path("linked/circle")).unwrap();
+    check(&project, &["--manifests", "linked", "--cluster", "shop"]).prints(1, &["3 workloads"]);
+    by_hand(&project, &["check", "-", "--manifests", "-"]).prints(2, &["only once"]);
     check(project.file("manifests/deep/bad.yml", "a: ["), &arguments).prints(2, &["manifests/deep/bad.yml, line"]);
 }
