@@ -15,7 +15,7 @@ pub struct Audit {
     /// What was looked at, in a few words.
     pub scope: String,
     pub summary: Vec<String>,
-    /// Each at the level that the user chose.
+    /// The user's levels and `strict` have been applied to these already.
     pub findings: Vec<Finding>,
     pub groups: BTreeMap<String, GroupView>,
     pub cost: Option<Cost>,

@@ -21,7 +21,7 @@ codes! {
     CANNOT_TELL = "cannot_tell", Note, "Some values are unknown until apply, or sensitive.";
 }
 
-/// Those whose level a user may set for an audit or a check, in the order in which they are reported.
+/// The codes whose level a user may set for an audit or a check, in the order in which they are reported.
 pub fn every_code() -> impl Iterator<Item = &'static str> + Clone {
     let names = |codes: &'static [Code]| codes.iter().map(|code| code.name);
     names(CODES).chain(RULES.iter().map(|rule| rule.code)).chain([BUDGET_SPENT.name]).chain(names(workloads::CODES))

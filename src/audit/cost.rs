@@ -7,11 +7,11 @@ use crate::domain::group::Group;
 use crate::domain::prices::{HOURS_A_MONTH, Prices, currency};
 use crate::domain::scaling::Instance;
 
-/// For an hour.
+/// Amounts for one hour.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Cost {
     pub now: f64,
-    /// Of the same nodes, were they all On-Demand.
+    /// What the same nodes would cost if all were On-Demand.
     pub on_demand: f64,
 }
 
@@ -26,7 +26,7 @@ impl Sum for Cost {
 }
 
 impl Cost {
-    /// `None` without prices. The error is a type that has none.
+    /// `None` if prices or instances were not read. The error names an instance type that has no price.
     pub(super) fn of<'a>(survey: &'a Survey, group: &Group) -> Option<Result<Cost, &'a str>> {
         survey.prices.as_ref()?;
         let priced = |instance: &'a Instance| {
@@ -48,7 +48,7 @@ impl Cost {
     }
 }
 
-/// Of an instance's type, in its zone.
+/// The Spot price of an instance's type in its zone.
 pub(super) fn spot_price(prices: &Prices, instance: &Instance) -> Option<f64> {
     prices.spot.get(&instance.instance_type)?.get(&instance.zone).copied()
 }

@@ -17,7 +17,7 @@ use crate::workloads::live::Node;
 
 const MOST_NODES_NAMED: usize = 4;
 
-/// `nodes` are the group's, if the cluster was read.
+/// `nodes` are the group's own. There are none if the audit did not read pods and nodes.
 pub fn findings(survey: &Survey, member: &Member, group: &Group, nodes: &[&Node]) -> Vec<Finding> {
     let instances = survey.instances_of(group).unwrap_or_default();
     let found = [
@@ -65,7 +65,8 @@ fn on_purchase(group: &Group, instances: &[&Instance]) -> Option<Finding> {
     (!others.is_empty()).then(|| WRONG_CAPACITY.finding(&group.name, message, advice))
 }
 
-/// Of the labels that nodes got from elsewhere than their group, whose own are a rule's to judge.
+/// Finds nodes with a label that claims the other capacity type. The group's own labels are left to the rule
+/// `label_contradicts_capacity`.
 fn on_labels(group: &Group, instances: &[&Instance], nodes: &[&Node]) -> Option<Finding> {
     let bought: HashMap<&String, Half> = instances.iter().map(|it| (&it.instance_id, bought_as(it))).collect();
     let mislabelled = nodes.iter().filter_map(|node| {
@@ -101,7 +102,7 @@ fn on_readiness(group: &Group, nodes: &[&Node]) -> Option<Finding> {
 fn on_scaling_tags(survey: &Survey, member: &Member, group: &Group) -> Option<Finding> {
     let present = &survey.scaling_of(group).filter(|_| group.settings.min_size == 0 && group.status.is_viable())?.tags;
     let mut missing = tags_needed_at_zero(&group.settings, &member.shape);
-    // An amount is the user's to choose, and the autoscaler takes one from the group's own tags too.
+    // The user may choose another amount for a resource, and the autoscaler also reads those from the group's tags.
     missing.retain(|key, value| match key.contains("/node-template/resources/") {
         true => !present.contains_key(key) && !group.tags.contains_key(key),
         false => present.get(key) != Some(value),
@@ -126,7 +127,7 @@ fn on_scaling_tags(survey: &Survey, member: &Member, group: &Group) -> Option<Fi
         Some(_) => "Apply its pair again, with the right to tag Auto Scaling groups.".to_owned(),
         None => format!("Add them:\n\n{}", indent(&resource)),
     };
-    // Few pods depend on these two.
+    // Few pods depend on these two tags, so lacking only them is a note.
     let is_minor = |name: &&str| name.ends_with(CAPACITY_TYPE_LABEL) || name.ends_with("ephemeral-storage");
     let finding = SCALE_FROM_ZERO_TAGS.finding(&group.name, message, advice);
     Some(if names.iter().all(is_minor) { finding.at_level(Level::Note) } else { finding })

@@ -9,6 +9,7 @@ mod movers;
 mod next_node;
 mod pending;
 mod pods;
+mod summary;
 mod survey;
 mod view;
 

@@ -15,14 +15,14 @@ use crate::drain::Kind;
 use crate::workloads::live::LivePod;
 use crate::workloads::{CPU, Demand, Host, MEMORY, NOTICE_SECONDS, Scheduler};
 
-/// That of `system-cluster-critical`.
+/// The priority of the class `system-cluster-critical`.
 const SYSTEM_PRIORITY: i32 = 2_000_000_000;
 
 pub struct Mover {
     pub finding: Finding,
     /// How many of its pods would move.
     pub pods: usize,
-    /// For an hour.
+    /// What moving them would save in an hour.
     pub saving: f64,
 }
 
@@ -70,7 +70,7 @@ fn can_be_interrupted<'a>(census: &Census<'a>, pod: &'a LivePod, replicas: &[&Li
         && spec.local_volumes.is_empty()
         && spec.safe_to_evict != Some(false)
         && spec.grace_seconds <= NOTICE_SECONDS
-        // The cluster itself rests on these.
+        // The cluster's own components stay On-Demand, since every other pod depends on them.
         && spec.namespace != "kube-system"
         && pod.priority < SYSTEM_PRIORITY
 }
@@ -80,7 +80,8 @@ fn is_tied_to_its_nodes(pod: &LivePod) -> bool {
         || pod.spec.required_affinity().is_some()
 }
 
-/// Once it tolerates the taints. Its image may be built for one architecture and system alone.
+/// Whether a group would take the pod once the pod tolerates its taints. The architecture and operating system must
+/// stay the same, since the pod's image may be built for no other.
 fn would_take(next: &NextNode, pod: &LivePod, home: Home) -> bool {
     let untainted = |mut host: Host<'_>| {
         host.taints = Default::default();
@@ -102,7 +103,8 @@ fn saving(survey: &Survey, pod: &LivePod, home: Home) -> Option<f64> {
     Some(share(CPU).max(share(MEMORY)).min(1.0) * difference)
 }
 
-/// It prefers Spot and does not require it, so that it can fall back. `None` if it does all that already.
+/// The YAML that makes a pod tolerate the taints and prefer Spot. It does not require Spot, so that the pod can fall
+/// back to On-Demand. `None` if the pod does both already.
 fn lines_to_add(pod: &LivePod, taints: &[Taint]) -> Option<String> {
     let lacking =
         taints.iter().filter(|taint| taint.effect.repels() && !taint.is_temporary() && !pod.spec.tolerates(taint));

@@ -1,4 +1,4 @@
-//! What one more node of a live group would be like. Its real nodes know better than our estimate.
+//! What one more node of a live group would be like. Its real nodes, if any, count above our estimate.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,12 +12,12 @@ use crate::workloads::live::Node;
 use crate::workloads::{Host, Nodes, Resources};
 
 const TYPE_LABELS: [&str; 2] = ["node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type"];
-/// The starts of the taints that speak of one node's present state.
-const PASSING_TAINTS: [&str; 4] = ["node.kubernetes.io/", "ToBeDeleted", "DeletionCandidate", "eksspot/"];
+/// Prefixes of the taints that describe one node's present state, and that a new node would not have.
+const TRANSIENT_TAINTS: [&str; 4] = ["node.kubernetes.io/", "ToBeDeleted", "DeletionCandidate", "eksspot/"];
 
 pub struct NextNode<'a> {
     pub group: &'a Group,
-    /// With the taints that user data adds.
+    /// Also has the taints that all of the group's real nodes have, such as those from user data.
     pub model: Nodes,
     labels: BTreeMap<String, String>,
     pub allocatable: Resources,
@@ -37,13 +37,13 @@ impl<'a> NextNode<'a> {
         labels.extend(model.labels.clone());
         labels.insert(NODE_GROUP_LABEL.to_owned(), group.name.clone());
         let is_on_every_node = |taint: &&Taint| {
-            !PASSING_TAINTS.iter().any(|start| taint.key.starts_with(start))
+            !TRANSIENT_TAINTS.iter().any(|start| taint.key.starts_with(start))
                 && !group.settings.taints.contains(taint)
                 && ready.iter().all(|node| node.taints.contains(taint))
         };
         model.taints.extend(twin.iter().flat_map(|node| &node.taints).filter(is_on_every_node).cloned());
 
-        // A real node lists no resource that it lacks.
+        // A real node leaves out the resources that it lacks, so each one that a pod asks for gets an explicit zero.
         let allocatable = twin.map_or_else(
             || model.resources(),
             |node| {
@@ -59,12 +59,12 @@ impl<'a> NextNode<'a> {
             labels,
             allocatable,
             zones: if zones.is_empty() { vec![None] } else { zones.into_iter().map(Some).collect() },
-            // Nodes that are on their way are more nodes.
+            // Only ready nodes count, since one that is still starting will add room.
             is_at_largest: ready.len() >= group.settings.max_size as usize,
         })
     }
 
-    /// One for each of its types.
+    /// A new node in a zone, once for each of the group's instance types.
     pub fn hosts(&self, zone: Option<&str>) -> impl Iterator<Item = Host<'_>> {
         self.model.types.iter().map(move |instance_type| {
             let mut labels = self.labels.clone();

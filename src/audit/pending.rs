@@ -10,22 +10,22 @@ use crate::domain::text::{abridged, counted, indent, join, printable};
 use crate::workloads::live::LivePod;
 use crate::workloads::{Code, Host, Scheduler};
 
-/// How the parts of the scheduler's message start that say what else it has tried.
+/// From these words on, the scheduler's message says what else it has tried, and no longer why the pod waits.
 const AFTERTHOUGHTS: [&str; 2] = [" preemption:", " no new claims"];
 const LACKS_OF_ROOM: [&str; 3] = ["Insufficient", "Too many pods", "max volume count"];
 
-/// The cluster, and the nodes of which it could get one more.
+/// The cluster as it is, and the new nodes that its groups could add.
 struct Outlook<'a> {
     census: &'a Census<'a>,
     cluster: Scheduler<'a>,
     candidates: Vec<Host<'a>>,
-    /// Each with its positions among those.
+    /// Each group, with the positions of its nodes in `candidates`.
     groups: Vec<(&'a NextNode<'a>, Range<usize>)>,
-    /// Whether nodes may come that are like none of them, as from Karpenter.
+    /// Whether something other than these groups, such as Karpenter, may add nodes.
     has_other_sources: bool,
 }
 
-/// One for each workload.
+/// One finding for each workload that has pods without a node.
 pub fn findings(census: &Census, next_nodes: &[NextNode], has_every_group: bool) -> Vec<Finding> {
     let waiting = census.workloads.iter().filter_map(|(key, pods)| {
         let waiting: Vec<&LivePod> = pods.iter().copied().filter(|pod| pod.node.is_none()).collect();
@@ -60,7 +60,7 @@ impl<'a> Outlook<'a> {
         });
         let daemons: Vec<_> = census.index.daemons(|_| true).collect();
         let (mut candidates, mut groups) = (Scheduler::default(), Vec::new());
-        // Of a group with no node and no known size, nothing can be said.
+        // A group that has no node and whose instance types are not known cannot be modelled.
         for next in next_nodes.iter().filter(|next| !next.allocatable.0.is_empty()) {
             let first = candidates.hosts.len();
             for host in next.zones.iter().flat_map(|zone| next.hosts(*zone)) {
@@ -114,7 +114,7 @@ impl<'a> Outlook<'a> {
             printable(&format!("{}: {}", next.group.name, refusals[hosts.start].as_deref().unwrap_or_default()))
         };
         let mut refusals: Vec<String> = self.groups.iter().map(refusal).collect();
-        // A group that it selects and tolerates is one that its author meant.
+        // The groups that the pod selects and tolerates come first, since its author meant it for those.
         refusals.sort_by_key(|it| (it.contains("node affinity/selector"), it.contains("untolerated taint")));
         let prospect =
             format!("More nodes of these groups would not help.\n{}", indent(&abridged(refusals, 3).join("\n")));

@@ -18,12 +18,13 @@ pub struct Census<'a> {
     pub index: Index<'a>,
     /// By `NAMESPACE/Kind/NAME`, without the pods that are being deleted.
     pub workloads: BTreeMap<String, Vec<&'a LivePod>>,
-    /// Those that any pod asks for.
+    /// The names of the resources that any pod requests.
     pub resources: BTreeSet<&'a String>,
-    /// By name. Those of other groups, such as Karpenter's, are left out.
+    /// By node name. Nodes outside the groups that were read, such as Karpenter's, are left out.
     homes: HashMap<&'a str, Home<'a>>,
 }
 
+/// A node, with its group and its EC2 instance.
 #[derive(Clone, Copy)]
 pub struct Home<'a> {
     pub node: &'a Node,
@@ -79,10 +80,10 @@ pub fn findings(census: &Census) -> Vec<Finding> {
 fn on_workload<'a>(census: &Census<'a>, key: &str, pods: &[&'a LivePod]) -> Vec<Finding> {
     let mut findings = Vec::from_iter(on_starting(key, pods));
     let housed: Vec<&LivePod> = pods.iter().copied().filter(|pod| census.home(pod).is_some()).collect();
-    // A placeholder is meant to be ended.
+    // A pod of negative priority only holds room for others, so its eviction does no harm.
     let Some(pod) = housed.first().filter(|pod| !pod.is_daemon && pod.priority >= 0) else { return findings };
     let index = &census.index;
-    // An operator may have a budget for one role among its pods.
+    // Every pod is asked, since a budget may select only some of a workload's pods, such as a database's primary.
     findings.extend(housed.iter().find_map(|pod| on_budgets(index, pod)));
     if housed.iter().any(|pod| pod.do_not_disrupt) {
         let message = "A drain does not evict it, and so cannot empty its node.";
@@ -94,8 +95,8 @@ fn on_workload<'a>(census: &Census<'a>, key: &str, pods: &[&'a LivePod]) -> Vec<
     findings
 }
 
-/// A rollout that is stuck has more pods than that.
-pub fn replicas(workload: &drain::Workload) -> u32 {
+/// How many replicas a workload is meant to have. Counting its pods would give too many during a rollout.
+fn replicas(workload: &drain::Workload) -> u32 {
     let mut of_each_owner: HashMap<Option<&String>, u32> = HashMap::new();
     workload.pods.iter().for_each(|pod| *of_each_owner.entry(pod.owner.as_ref().map(|it| &it.uid)).or_default() += 1);
     let ready = workload.pods.iter().filter(|pod| pod.is_ready).count() as u32;

@@ -10,14 +10,14 @@ use crate::domain::prices::{Prices, System};
 use crate::domain::scaling::{Instance, ScalingReport};
 use crate::workloads::live::Snapshot;
 
-/// A part that is `None` was not asked for, or has a gap.
+/// A part is `None` if it was not asked for, or if it could not be read and so is in `gaps`.
 #[derive(Default)]
 pub struct Survey {
     pub cluster: String,
     pub region: String,
     pub groups: Vec<Group>,
     pub facts: Facts,
-    /// These two go by the name of the Auto Scaling group.
+    /// By the name of the Auto Scaling group, as `instances` is too.
     pub scaling: Option<BTreeMap<String, ScalingReport>>,
     pub instances: Option<BTreeMap<String, Vec<Instance>>>,
     pub prices: Option<BTreeMap<System, Prices>>,
@@ -34,7 +34,7 @@ pub struct Gap {
 
 pub enum Section {
     Group(String),
-    /// Those that need this look-up.
+    /// The rules that need this look-up.
     Rules(Lookup),
     ScalingTags,
     Instances,
@@ -47,7 +47,7 @@ impl Survey {
         self.scaling.as_ref()?.get(&group.scaling_group.as_ref()?.name)
     }
 
-    /// Those that run. `None` if instances were not read.
+    /// The group's running instances. `None` if instances were not read.
     pub(super) fn instances_of(&self, group: &Group) -> Option<Vec<&Instance>> {
         let all = self.instances.as_ref()?;
         let own = group.scaling_group.iter().filter_map(|scaling| all.get(&scaling.name)).flatten();

@@ -51,7 +51,7 @@ impl GroupView {
         GroupView { capacity_type: None, ..self }
     }
 
-    /// With the values in force, whether the group or its template gives them.
+    /// Shows the values in force, whether they come from the group or from its launch template.
     pub fn of(Member { config, shape, live }: &Member, facts: &Facts) -> GroupView {
         let (launch, settings) = (&config.launch, &config.settings);
         let name = config.pair_name.value.clone().ok().filter(|name| !name.is_empty());

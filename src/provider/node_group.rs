@@ -32,7 +32,7 @@ pub struct NodeGroup {
     disk_size: Numeric,
     labels: TextMap,
     tags: TextMap,
-    /// The data source of hashicorp/aws has the other name.
+    /// The data source `aws_eks_node_group` calls it `taints`.
     #[serde(alias = "taints")]
     taint: Blocks<TaintBlock>,
     scaling_config: Blocks<Scaling>,
@@ -41,6 +41,7 @@ pub struct NodeGroup {
     remote_access: Blocks<RemoteAccessBlock>,
     resources: Blocks<Resources>,
 
+    // Only a group of `eksspot_cluster` has the fields below.
     pair: Text,
     zones: TextList,
     max_pods: Numeric,
@@ -115,7 +116,7 @@ impl NodeGroup {
         known_block(&resources.autoscaling_groups)?.map_or(Ok(None), |group| known_text(&group.name))
     }
 
-    /// Sentences call it by `label`.
+    /// The group as the rules see it. `key` is the subject of its findings, and their messages call it `label`.
     pub fn lower(&self, key: &str, label: &str, half: Half) -> GroupConfig {
         let mut config = GroupConfig::standing_alone(key, label, half);
         config.is_half = self.pair().is_some();
@@ -135,7 +136,7 @@ impl NodeGroup {
         launch.disk_gib.value = unless_zero(self.disk_size.known().map(Option::<&_>::cloned));
         launch.remote_access = RemoteAccessBlock::field(&self.remote_access, Origin::of("remote_access"));
         launch.template = optional_field(&self.launch_template, Origin::of("launch_template"), TemplateBlock::lower);
-        // hashicorp/aws fills in whichever of the two is not written.
+        // hashicorp/aws fills in both the id and the name, and the rules expect only one of them.
         if let Ok(Some(template)) = &mut launch.template.value {
             let other = if template.id.given().is_none() && template.name.given().is_some() {
                 &mut template.id
