@@ -32,6 +32,15 @@ pub fn assess(paths: &[PathBuf], cluster: &PlannedCluster, policy: &Policy, audi
         audit.findings.extend(policy.settle(finding));
         return Ok(());
     };
+    // A `helm template` that fails leaves an empty file, which must not pass for workloads that all fit.
+    if assessment.workloads.is_empty() {
+        let finding = NOT_CHECKED.finding(
+            "manifests",
+            "They hold no workload.",
+            "Check the command that wrote them, and the path.",
+        );
+        audit.findings.extend(policy.settle(finding));
+    }
     audit.scope += &format!(", {}", counted(assessment.workloads.len(), "workload"));
     audit.summary.extend(workloads::summary(&assessment));
     let shown: Vec<Option<String>> = files.iter().map(|file| (file != Path::new("-")).then(|| shown(file))).collect();

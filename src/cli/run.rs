@@ -34,7 +34,8 @@ pub fn run(runtime: fn() -> io::Result<Runtime>) -> ExitCode {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::from(FOUND_ERRORS),
         Err(problem) => {
-            eprintln!("error: {}", Vec::from_iter(problem.lines().map(harmless)).join("\n"));
+            // `eprintln!` would panic, and so change the exit code, if standard error cannot be written.
+            _ = writeln!(io::stderr(), "error: {}", Vec::from_iter(problem.lines().map(harmless)).join("\n"));
             ExitCode::from(COULD_NOT_RUN)
         }
     }

@@ -334,6 +334,10 @@ fn input_past_the_limit_a_missing_file_and_a_failed_plan_are_refused() {
     File::create(project.path("plan.json")).unwrap().set_len((1 << 30) + 1).unwrap();
     check(&project, &[]).prints(2, &["over the limit of 1024 MiB"]);
     by_hand(&project, &["check", "nowhere.json"]).prints(2, &["Cannot read nowhere.json"]);
+
+    let (reader, closed) = std::io::pipe().unwrap();
+    drop(reader);
+    Run::of(spawn(project.command_of(plugin(), &["check", "nowhere.json"]).stderr(closed))).prints(2, &[]);
 }
 
 #[test]
@@ -383,6 +387,8 @@ fn manifests_are_placed_on_the_plans_groups() {
     symlink("../manifests", project.path("linked/apps")).unwrap();
     symlink(".", project.path("linked/circle")).unwrap();
     check(&project, &["--manifests", "linked", "--cluster", "shop"]).prints(1, &["3 workloads"]);
+    check(project.file("empty.yaml", ""), &["--manifests", "empty.yaml", "--cluster", "shop"])
+        .prints(1, &["warning [not_checked]", "They hold no workload."]);
     by_hand(&project, &["check", "-", "--manifests", "-"]).prints(2, &["only once"]);
     check(project.file("manifests/deep/bad.yml", "a: ["), &arguments).prints(2, &["manifests/deep/bad.yml, line"]);
 }
