@@ -4,96 +4,61 @@
 //! that note and no rival one. Watches deliver nodes in order, so of two drains that want the same workload, the
 //! later always sees the earlier. The notes also tell a retry how many pods each workload had before.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::displaced::{Standings, up};
+use super::displaced::{Standings, count_up};
 use super::index::{Index, Kind, host_now};
 use super::order::{Mode, Pace};
+use super::patches::Claim;
 use super::progress::{Drain, Next};
-use super::round::{Hold, Round};
-use super::timers::{LONGEST_START, PATIENCE, RETRY};
+use super::round::{Held, Hold, Round};
+use super::timers::{LONGEST_START, PATIENCE};
 use crate::domain::taint::Taint;
 use crate::workloads::live::{LivePod, Move};
 
 /// After this, another drain's note on a pod that still runs is taken to be that of a run that was killed.
 const CLAIM_LIFE: Duration = Duration::from_secs(15);
 
+/// What limits how many pods go at once.
+struct Limits {
+    most_pods: usize,
+    most_nodes: usize,
+    /// Whether every old node reports room for no pod. A kubelet undoes that whenever it reports.
+    are_old_nodes_full: bool,
+}
+
 impl Drain {
-    /// Claims or evicts every pod that may go now, and returns why the others may not.
+    /// Claims or evicts every `waiting` pod that may go now, and returns why the others may not.
     pub(super) fn choose<'a>(
         &mut self,
         index: &Index<'a>,
         standings: &Standings<'a>,
         waiting: &[&'a Arc<LivePod>],
         ending: &[&'a Arc<LivePod>],
-        claims: &mut Vec<(&'a Arc<LivePod>, Move)>,
+        claims: &mut Vec<Claim<'a>>,
         next: &mut Next,
-    ) -> Vec<(&'a Arc<LivePod>, Hold)> {
-        // Kept apart from `self`, since the round borrows them.
-        let gone: Vec<Arc<LivePod>> = self.evicted.values().map(|eviction| eviction.pod.clone()).collect();
-        let examples: HashMap<&str, &LivePod> =
-            gone.iter().filter_map(|pod| Some((pod.owner.as_ref()?.uid.as_str(), pod.as_ref()))).collect();
-        let index: &Index = index;
-        let mut round = Round::new(index, index.scheduler(|node| host_now(node, &self.order)));
-        let mut on_trial: HashSet<&str> = HashSet::new();
-        let mut moving = ending.iter().filter(|pod| index.kind(pod) != Kind::Replica).count();
-        round.nodes.extend(ending.iter().filter_map(|pod| pod.node.as_deref()));
-        for (uid, displaced) in standings.iter().filter(|(_, it)| it.down() > 0) {
-            let pending = displaced.pods.iter().filter(|pod| pod.node.is_none()).map(|pod| pod.as_ref());
-            let example = examples.get(uid).copied().or(displaced.pods.first().map(|pod| pod.as_ref()));
-            let example = example
-                .or_else(|| gone.iter().map(Arc::as_ref).find(|pod| index.owner(pod).is_some_and(|it| it.uid == *uid)));
-            let unmade = (displaced.target as usize).saturating_sub(displaced.pods.len());
-            pending.chain(example.into_iter().cycle().take(unmade)).for_each(|pod| round.expect(pod));
-            if displaced.is_ours {
-                moving += displaced.down() as usize;
-                on_trial.extend(displaced.name.split('/').next());
-                let latest = |pod: &&Arc<LivePod>| self.moves.get(*uid).is_some_and(|note| note.pod == pod.uid);
-                round.nodes.extend(gone.iter().filter(latest).filter_map(|pod| pod.node.as_deref()));
-            }
-        }
+    ) -> Vec<Held<'a>> {
+        // These are copied out of `self`, since the round borrows them while `self` changes.
+        let evicted: Vec<Arc<LivePod>> = self.evicted.values().map(|eviction| eviction.pod.clone()).collect();
+        let mut round = self.start_round(index, standings, ending, &evicted);
         let rivals = self.rivals(index);
-        let (most_pods, most_nodes) = match self.order.pace {
-            Pace::ByWorkloads => ((self.pods_at_start / 3).max(1), usize::MAX),
-            Pace::ByNodes(limit) => {
-                let size = index.snapshot.nodes.iter().filter(|node| self.order.is_of_groups(node)).count();
-                (usize::MAX, limit.of(size as u32) as usize)
-            }
-        };
-
-        let goes_last =
-            |pod: &&'a Arc<LivePod>| index.kind(pod) != Kind::Replica || pod.spec.safe_to_evict == Some(false);
-        let is_claimed =
-            |pod: &LivePod| index.node(pod).is_some_and(|node| node.moves.iter().any(|it| it.pod == pod.uid));
-        let is_single = |pod: &'a LivePod| index.workload(pod).is_some_and(|it| it.pods.len() == 1);
-        let all_full = index.snapshot.nodes.iter().all(|node| node.ours.full || !self.order.closes(node));
-        let mut queue = waiting.to_vec();
-        // Pods that are claimed keep their turn, and by nodes, a node that was begun is finished first.
-        queue.sort_by_cached_key(|pod| {
-            let is_untouched = most_pods == usize::MAX && index.node(pod).is_none_or(|node| node.moves.is_empty());
-            (goes_last(pod), !is_claimed(pod), is_untouched, is_single(pod))
-        });
+        let limits = self.limits(index);
         let mut holds = Vec::new();
         let mut are_others_first = false;
-        for pod in queue {
-            let (namespace, node) = (pod.spec.namespace.as_str(), pod.node.as_deref().unwrap_or_default());
-            let is_out_of_turn = moving + round.chosen.len() >= most_pods
-                || (round.nodes.len() >= most_nodes && !round.nodes.contains(node))
-                || (are_others_first && goes_last(&pod))
-                // A kubelet undoes `full` whenever it reports.
-                || (!all_full && pod.spec.tolerates(&Taint::cordon()))
-                // Until one replacement has started, all might fail to, and a single replica has no other to rely on.
-                || (!self.has_recovered && is_single(pod) && moving + round.chosen.len() > 0)
-                // Admission can refuse every new pod of a namespace, so one goes ahead to find out.
-                || (on_trial.contains(namespace) && !self.proven.contains(namespace));
-            let verdict = if is_out_of_turn { Err(Hold::Turn) } else { self.judge(index, standings, &mut round, pod) };
-            are_others_first |= !goes_last(&pod) && !matches!(verdict, Err(Hold::Room(_)));
+        for pod in self.queue(index, waiting) {
+            let is_last = goes_last(index, pod);
+            let verdict = if (is_last && are_others_first) || self.is_out_of_turn(index, &round, &limits, pod) {
+                Err(Hold::Turn)
+            } else {
+                self.judge(index, standings, &mut round, pod)
+            };
+            are_others_first |= !is_last && !matches!(verdict, Err(Hold::Room(_)));
             let note = match verdict {
                 Ok(note) => note,
                 Err(hold) => {
-                    holds.push((pod, hold));
+                    holds.push(Held { pod, hold });
                     continue;
                 }
             };
@@ -102,12 +67,16 @@ impl Drain {
                 self.evict(pod, next);
                 continue;
             };
-            on_trial.insert(namespace);
-            let rival = rivals.get(note.workload.as_str()).filter(|_| index.budgets(pod).is_empty());
-            match rival {
+            round.namespaces.insert(pod.spec.namespace.as_str());
+            // Under a budget, the API server keeps two drains from taking too much between them.
+            let rival_node = rivals.get(note.workload.as_str()).filter(|_| index.budgets(pod).is_empty());
+            match rival_node {
                 // Of two drains that have claimed at once, the one on the later node gives way.
-                Some(theirs) if !is_claimed(pod) || theirs.as_str() < node => {
-                    holds.push((pod, Hold::Workload(format!("another drain is moving a pod of {}", note.name))));
+                Some(theirs)
+                    if !is_claimed(index, pod) || theirs.as_str() < pod.node.as_deref().unwrap_or_default() =>
+                {
+                    let hold = Hold::Workload(format!("another drain is moving a pod of {}", note.name));
+                    holds.push(Held { pod, hold });
                     continue;
                 }
                 None if index.node(pod).is_some_and(|node| node.moves.contains(&note)) => {
@@ -116,9 +85,81 @@ impl Drain {
                 }
                 _ => {}
             }
-            claims.push((pod, note));
+            claims.push(Claim { pod, note });
         }
         holds
+    }
+
+    /// A round that counts what earlier rounds set moving, and keeps room for the replacements that have no node yet.
+    fn start_round<'r, 'a>(
+        &self,
+        index: &'r Index<'a>,
+        standings: &'a Standings<'a>,
+        ending: &[&'a Arc<LivePod>],
+        evicted: &'a [Arc<LivePod>],
+    ) -> Round<'r, 'a> {
+        let by_controller: HashMap<&str, &LivePod> =
+            evicted.iter().filter_map(|pod| Some((pod.owner.as_ref()?.uid.as_str(), pod.as_ref()))).collect();
+        let mut round = Round::new(index, index.scheduler(|node| host_now(node, &self.order)));
+        // Replicas are counted below, for as long as their workloads lack them.
+        round.moving = ending.iter().filter(|pod| index.kind(pod) != Kind::Replica).count();
+        round.nodes.extend(ending.iter().filter_map(|pod| pod.node.as_deref()));
+        for (uid, displaced) in standings.iter().filter(|(_, it)| it.down() > 0) {
+            let pending = displaced.pods.iter().filter(|pod| pod.node.is_none()).map(|pod| pod.as_ref());
+            // A replacement that has not been made yet is taken to be like another pod of its workload.
+            let example = by_controller.get(uid).copied().or(displaced.pods.first().map(|pod| pod.as_ref()));
+            let example = example.or_else(|| {
+                evicted.iter().map(Arc::as_ref).find(|pod| index.owner(pod).is_some_and(|it| it.uid == *uid))
+            });
+            let unmade = (displaced.target as usize).saturating_sub(displaced.pods.len());
+            pending.chain(example.into_iter().cycle().take(unmade)).for_each(|pod| round.expect(pod));
+            if displaced.is_ours {
+                round.moving += displaced.down() as usize;
+                round.namespaces.insert(displaced.namespace());
+                let is_latest = |pod: &&Arc<LivePod>| self.moves.get(*uid).is_some_and(|note| note.pod == pod.uid);
+                round.nodes.extend(evicted.iter().filter(is_latest).filter_map(|pod| pod.node.as_deref()));
+            }
+        }
+        round
+    }
+
+    fn limits(&self, index: &Index) -> Limits {
+        let are_old_nodes_full = self.order.old_nodes(index.snapshot).all(|node| node.ours.full);
+        match self.order.pace {
+            Pace::ByWorkloads => {
+                Limits { most_pods: (self.pods_at_start / 3).max(1), most_nodes: usize::MAX, are_old_nodes_full }
+            }
+            Pace::ByNodes(limit) => {
+                let size = index.snapshot.nodes.iter().filter(|node| self.order.is_of_groups(node)).count();
+                Limits { most_pods: usize::MAX, most_nodes: limit.of(size as u32) as usize, are_old_nodes_full }
+            }
+        }
+    }
+
+    /// The waiting pods in the order in which they are considered. A pod that is claimed keeps its turn, and when the
+    /// pace is by nodes, a node that was begun is finished first.
+    fn queue<'a>(&self, index: &Index<'a>, waiting: &[&'a Arc<LivePod>]) -> Vec<&'a Arc<LivePod>> {
+        let is_by_nodes = matches!(self.order.pace, Pace::ByNodes(_));
+        let mut queue = waiting.to_vec();
+        queue.sort_by_cached_key(|pod| {
+            let is_on_untouched_node = is_by_nodes && index.node(pod).is_none_or(|node| node.moves.is_empty());
+            (goes_last(index, pod), !is_claimed(index, pod), is_on_untouched_node, index.is_only_replica(pod))
+        });
+        queue
+    }
+
+    /// Whether the pod must wait for the sake of the whole drain, whatever its own workload could spare.
+    fn is_out_of_turn<'a>(&self, index: &Index<'a>, round: &Round, limits: &Limits, pod: &'a LivePod) -> bool {
+        let namespace = pod.spec.namespace.as_str();
+        let node = pod.node.as_deref().unwrap_or_default();
+        round.moving >= limits.most_pods
+            || (round.nodes.len() >= limits.most_nodes && !round.nodes.contains(node))
+            // Its replacement would ignore the cordon, and could land on an old node.
+            || (!limits.are_old_nodes_full && pod.spec.tolerates(&Taint::cordon()))
+            // Until one replacement has started, all might fail to, and a single replica has no other to rely on.
+            || (!self.has_recovered && index.is_only_replica(pod) && round.moving > 0)
+            // Admission can refuse every new pod of a namespace, so one goes ahead to find out.
+            || (round.namespaces.contains(namespace) && !self.proven_namespaces.contains(namespace))
     }
 
     /// `Ok` if the pod may go, with the note to leave if its workload must then be awaited.
@@ -139,15 +180,16 @@ impl Drain {
             round.places(pod)?;
         }
         let note = self.note_for(index, standings, round, pod)?;
-        if let Some((_, reason)) = self.refused.get(&pod.uid).filter(|(at, _)| self.timers.now < *at + RETRY) {
-            return Err(Hold::Budget(reason.clone()));
+        if let Some(refusal) = self.recent_refusal(pod) {
+            return Err(Hold::Budget(refusal.reason.clone()));
         }
         round.check_budget(pod)?;
         round.reserve(pod)?;
         Ok(note)
     }
 
-    /// Without a budget, a workload loses a Ready pod only while it has all the others.
+    /// The note to leave for a Ready replica, or `None` for a pod whose replacement is not awaited. Without a budget,
+    /// a workload loses a Ready pod only while it has all the others.
     fn note_for<'a>(
         &mut self,
         index: &Index<'a>,
@@ -160,10 +202,10 @@ impl Drain {
             return Ok(None);
         }
         let standing = standings.get(owner.uid.as_str());
-        let now_up = standing.map_or_else(|| up(&workload.pods, Some(workload)), |it| it.up);
+        let now_up = standing.map_or_else(|| count_up(&workload.pods, Some(workload)), |it| it.up);
         let desired = workload.counts.map(|counts| counts.desired);
-        let best = self.best.get(&owner.uid).copied().unwrap_or(0).max(standing.map_or(0, |it| it.target));
-        let target = best.min(desired.unwrap_or(u32::MAX));
+        let most_ready = self.most_ready.get(&owner.uid).copied().unwrap_or(0).max(standing.map_or(0, |it| it.target));
+        let target = most_ready.min(desired.unwrap_or(u32::MAX));
         if index.budgets(pod).is_empty() {
             if round.has_chosen_from(&owner.uid) || standing.is_some_and(|it| it.down() > 0) {
                 return Err(standing.filter(|it| it.down() > 0).map_or(Hold::Turn, |it| Hold::Workload(it.progress())));
@@ -181,11 +223,11 @@ impl Drain {
                         index.name(pod)
                     )));
                 }
-                self.best.insert(owner.uid.clone(), now_up);
+                self.most_ready.insert(owner.uid.clone(), now_up);
             }
         }
         let ready = standing.map_or(now_up, |it| it.target.max(now_up)).max(1);
-        let noted_at = self.claims.get(&pod.uid).copied().unwrap_or(self.timers.now.as_millis() as u64);
+        let noted_at = self.claimed_at.get(&pod.uid).copied().unwrap_or(self.timers.now.as_millis() as u64);
         let is_counted = pod.owner.as_ref().is_some_and(|it| ["ReplicaSet", "StatefulSet"].contains(&it.kind.as_str()));
         Ok(Some(Move {
             pod: pod.uid.clone(),
@@ -213,4 +255,14 @@ impl Drain {
         }
         rivals
     }
+}
+
+/// Tasks may end by themselves while the replicas move, and a pod that asks not to be evicted gets the most time.
+fn goes_last<'a>(index: &Index<'a>, pod: &'a LivePod) -> bool {
+    index.kind(pod) != Kind::Replica || pod.spec.safe_to_evict == Some(false)
+}
+
+/// Whether the snapshot shows a note for the pod on its node.
+fn is_claimed(index: &Index, pod: &LivePod) -> bool {
+    index.node(pod).is_some_and(|node| node.moves.iter().any(|note| note.pod == pod.uid))
 }

@@ -9,13 +9,21 @@ use crate::workloads::live::{LivePod, Move};
 /// By the workload's uid.
 pub type Standings<'a> = BTreeMap<&'a str, Displaced<'a>>;
 
+/// The note that asks the most of one workload, among those of every drain.
+pub struct Followed {
+    pub note: Move,
+    /// Whether this drain moved any of its pods, and must therefore wait for it.
+    pub is_ours: bool,
+}
+
 /// A workload of which some drain has moved a pod.
 pub struct Displaced<'a> {
+    /// `NAMESPACE/Kind/NAME`.
     pub name: &'a str,
     pub is_ours: bool,
     /// How many Ready pods it must have again.
     pub target: u32,
-    /// Those that are Ready by both the pods' and the controller's word.
+    /// How many it has, by [`count_up`].
     pub up: u32,
     /// Its pods that are not ending, Ready or not.
     pub pods: Vec<&'a Arc<LivePod>>,
@@ -24,22 +32,33 @@ pub struct Displaced<'a> {
 }
 
 impl<'a> Displaced<'a> {
-    pub fn new(note: &'a Move, workload: Option<&Workload<'a>>, evicted: &impl Fn(&LivePod) -> bool) -> Displaced<'a> {
-        let pods: Vec<_> = workload.iter().flat_map(|it| &it.pods).copied().filter(|pod| !evicted(pod)).collect();
+    /// `is_evicted` tells the pods that have been evicted, which a snapshot may still show as running.
+    pub fn new(
+        followed: &'a Followed,
+        workload: Option<&Workload<'a>>,
+        is_evicted: &impl Fn(&LivePod) -> bool,
+    ) -> Displaced<'a> {
+        let note = &followed.note;
+        let pods: Vec<_> = workload.iter().flat_map(|it| &it.pods).copied().filter(|pod| !is_evicted(pod)).collect();
         let counts = workload.and_then(|it| it.counts);
-        // A controller that we can read and that is gone was deleted.
+        // If its controller is of a kind that we watch and the snapshot lacks it, it was deleted and wants no pods.
         let desired = counts.map_or(if note.is_counted { 0 } else { u32::MAX }, |counts| counts.desired);
         Displaced {
             name: &note.name,
-            is_ours: false,
+            is_ours: followed.is_ours,
             is_counted: note.is_counted,
             target: note.ready.min(desired),
-            up: up(&pods, workload),
+            up: count_up(&pods, workload),
             pods,
             refusal: workload.and_then(|it| it.refusal),
         }
     }
 
+    pub fn namespace(&self) -> &'a str {
+        self.name.split('/').next().unwrap_or_default()
+    }
+
+    /// How many Ready pods it lacks.
     pub fn down(&self) -> u32 {
         self.target.saturating_sub(self.up)
     }
@@ -49,7 +68,7 @@ impl<'a> Displaced<'a> {
         self.pods.len() as u32 >= self.target
     }
 
-    /// Why it is not on its way back, if somebody says so.
+    /// Why it is not on its way back, if its controller, the scheduler or a kubelet gives a reason.
     pub fn trouble(&self) -> Option<String> {
         let of_pod =
             self.pods.iter().find_map(|pod| Some(format!("its pod {pod} cannot start: {}", pod.trouble.as_ref()?)));
@@ -57,6 +76,7 @@ impl<'a> Displaced<'a> {
         of_controller.or(of_pod).filter(|_| self.down() > 0)
     }
 
+    /// How it stands, for the user to read.
     pub fn progress(&self) -> String {
         let state = self.trouble().unwrap_or_else(|| match self.pods.iter().find(|pod| !pod.is_ready) {
             Some(pod) => format!("its pod {pod} is starting"),
@@ -70,7 +90,8 @@ impl<'a> Displaced<'a> {
     }
 }
 
-pub fn up(pods: &[&Arc<LivePod>], workload: Option<&Workload>) -> u32 {
+/// How many of these pods are Ready, but no more than their controller counts as available.
+pub fn count_up(pods: &[&Arc<LivePod>], workload: Option<&Workload>) -> u32 {
     let ready = pods.iter().filter(|pod| pod.is_ready).count() as u32;
     workload.and_then(|it| it.counts).map_or(ready, |counts| ready.min(counts.available))
 }

@@ -8,7 +8,7 @@ use crate::workloads::live::{Budget, Controller, LivePod, Node, Owner, Snapshot}
 use crate::workloads::{Host, Scheduler};
 
 /// How long after its grace period a pod that is being deleted still holds up its node.
-const LAST_RITES_SECONDS: i64 = 60;
+const OVERDUE_SECONDS: i64 = 60;
 
 pub struct Index<'a> {
     pub snapshot: &'a Snapshot,
@@ -16,7 +16,7 @@ pub struct Index<'a> {
     positions: HashMap<&'a str, usize>,
     /// By uid.
     pub workloads: HashMap<&'a str, Workload<'a>>,
-    /// By namespace and one label that they select, if they have one.
+    /// By namespace and one label that they select, if they have one, so that a pod is not compared with every budget.
     budgets: HashMap<BudgetKey<'a>, Vec<&'a Budget>>,
     /// The pods that must leave and have not yet ended, the largest first.
     pub leaving: Vec<&'a Arc<LivePod>>,
@@ -24,6 +24,7 @@ pub struct Index<'a> {
 
 type BudgetKey<'a> = (&'a str, Option<(&'a str, &'a str)>);
 
+/// The pods of one Deployment, StatefulSet or other owner.
 #[derive(Default)]
 pub struct Workload<'a> {
     /// Without those that are being deleted.
@@ -34,6 +35,7 @@ pub struct Workload<'a> {
     pub refusal: Option<&'a str>,
 }
 
+/// The replicas that a controller wants and has, summed over the ReplicaSets of a Deployment.
 #[derive(Clone, Copy, Default)]
 pub struct Counts {
     pub desired: u32,
@@ -47,16 +49,16 @@ pub enum Kind {
     Replica,
     /// It may be stopped, and nothing is awaited.
     Task,
-    /// A Job's or a workflow's, which an eviction would fail.
+    /// It belongs to a Job or a workflow that an eviction would fail.
     Unrepeatable,
     /// Of negative priority, as a placeholder is. It needs no room.
     Expendable,
-    /// Why an eviction would end it for good.
+    /// An eviction would end it for good, for the reason given.
     Irreplaceable(&'static str),
 }
 
 impl<'a> Index<'a> {
-    /// With no pod leaving.
+    /// The index of a cluster that is not being drained, so that `leaving` is empty.
     pub fn at_rest(snapshot: &'a Snapshot) -> Index<'a> {
         let positions = snapshot.nodes.iter().enumerate().map(|(position, node)| (node.name.as_str(), position));
         let mut index = Index {
@@ -94,7 +96,7 @@ impl<'a> Index<'a> {
         for pod in &snapshot.pods {
             let Some(position) = index.position(pod).filter(|position| closing[*position]) else { continue };
             // A node that is down never confirms that its pods have ended.
-            let has_ended = |at: i64| !snapshot.nodes[position].is_ready || snapshot.taken_at > at + LAST_RITES_SECONDS;
+            let has_ended = |at: i64| !snapshot.nodes[position].is_ready || snapshot.taken_at > at + OVERDUE_SECONDS;
             if order.moves(pod) && !pod.ends_at.is_some_and(has_ended) {
                 index.leaving.push(pod);
             }
@@ -103,6 +105,7 @@ impl<'a> Index<'a> {
         index
     }
 
+    /// The position of its node, in the snapshot and among the hosts of [`Index::scheduler`].
     pub fn position(&self, pod: &LivePod) -> Option<usize> {
         self.positions.get(pod.node.as_deref()?).copied()
     }
@@ -133,12 +136,16 @@ impl<'a> Index<'a> {
         self.workloads.get(self.owner(pod)?.uid.as_str())
     }
 
+    pub fn is_only_replica(&self, pod: &'a LivePod) -> bool {
+        self.workload(pod).is_some_and(|workload| workload.pods.len() == 1)
+    }
+
     pub fn kind(&self, pod: &'a LivePod) -> Kind {
         if pod.do_not_disrupt {
             return Kind::Irreplaceable("It is annotated karpenter.sh/do-not-disrupt");
         }
         match (self.controller(pod), &pod.owner) {
-            _ if pod.priority < 0 => Kind::Expendable,
+            _ if pod.is_placeholder() => Kind::Expendable,
             (_, None) if pod.spec.safe_to_evict == Some(true) => Kind::Task,
             (_, None) => Kind::Irreplaceable("It has no controller, so nothing would start it again"),
             (Some(Controller::Job { spare_evictions }), Some(owner)) => {
@@ -167,11 +174,11 @@ impl<'a> Index<'a> {
         candidates.flatten().copied().filter(|budget| budget.covers(&pod.spec)).collect()
     }
 
-    /// The cluster as the scheduler sees it. `host` gives each node's. Pods that any other preempts take no room.
+    /// The cluster as the scheduler sees it. `host` turns each node into a host. Placeholders take no room.
     pub fn scheduler(&self, host: impl Fn(&'a Node) -> Host<'a>) -> Scheduler<'a> {
         let mut scheduler = Scheduler::default();
         self.snapshot.nodes.iter().for_each(|node| _ = scheduler.add_host(host(node)));
-        for pod in self.snapshot.pods.iter().filter(|pod| pod.priority >= 0) {
+        for pod in self.snapshot.pods.iter().filter(|pod| !pod.is_placeholder()) {
             let is_ending_here = pod.ends_at.is_some() && self.node(pod).is_some_and(|node| node.ours.draining);
             if let Some(position) = self.position(pod).filter(|_| !is_ending_here) {
                 scheduler.bind(&pod.spec, position);
@@ -188,7 +195,7 @@ impl<'a> Index<'a> {
     }
 }
 
-/// A node as it is now. Pods are sent only where they would stay.
+/// A node as it is now. An old node counts as closed even before it is cordoned, since a pod would not stay there.
 pub fn host_now<'a>(node: &'a Node, order: &Order) -> Host<'a> {
     let mut host = Host::real(&node.name, &node.labels, &node.taints, &node.allocatable);
     host.is_open = node.is_ready && !node.is_cordoned() && !order.closes(node);

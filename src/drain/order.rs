@@ -1,12 +1,13 @@
 //! What a drain is asked to do.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::domain::settings::Limit;
 use crate::domain::taint::Taint;
 use crate::workloads::Nodes;
-use crate::workloads::live::{LivePod, Node};
+use crate::workloads::live::{LivePod, Node, Snapshot};
 
 #[derive(Clone, Debug)]
 pub struct Order {
@@ -17,7 +18,7 @@ pub struct Order {
     pub receiver: Option<Receiver>,
     pub pace: Pace,
     pub mode: Mode,
-    /// From the last node's leaving its load balancers to the end of the drain.
+    /// How long the drain goes on after the last node has left its load balancers, so that requests in flight finish.
     pub load_balancer_delay: Duration,
 }
 
@@ -36,8 +37,9 @@ pub struct Receiver {
     pub group: String,
     /// Whether it was made for these pods. If so, it is sized to hold them all, and its nodes are shielded.
     pub is_successor: bool,
+    /// What its nodes will be like, going by its configuration.
     pub model: Nodes,
-    /// Of its subnets. Empty if they could not be looked up.
+    /// The zones of its subnets. Empty if they could not be looked up.
     pub zones: BTreeSet<String>,
     /// The nodes that it has or starts with.
     pub size: u32,
@@ -72,7 +74,7 @@ impl Order {
         node.group().is_some_and(|group| self.groups.iter().any(|name| name == group))
     }
 
-    /// Whether pods leave this node.
+    /// Whether this is one of the old nodes, which pods leave.
     pub fn closes(&self, node: &Node) -> bool {
         self.is_of_groups(node)
             && match &self.leaving {
@@ -81,7 +83,11 @@ impl Order {
             }
     }
 
-    /// Whether a pod of such a node must leave it.
+    pub fn old_nodes<'a>(&'a self, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a Arc<Node>> {
+        snapshot.nodes.iter().filter(move |node| self.closes(node))
+    }
+
+    /// Whether a pod that is on an old node must leave it.
     pub fn moves(&self, pod: &LivePod) -> bool {
         !pod.is_daemon
             && match &self.leaving {
@@ -94,6 +100,12 @@ impl Order {
         !matches!(self.leaving, Leaving::PodsUnder(_))
     }
 
+    /// The receiver, if it was made to replace the old group.
+    pub fn successor(&self) -> Option<&Receiver> {
+        self.receiver.as_ref().filter(|receiver| receiver.is_successor)
+    }
+
+    /// Whether this is one of the receiver's nodes.
     pub fn receives(&self, node: &Node) -> bool {
         self.receiver.as_ref().is_some_and(|receiver| node.group() == Some(&receiver.group))
     }

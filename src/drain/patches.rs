@@ -9,6 +9,7 @@ use super::order::Order;
 use super::timers::RETRY;
 use crate::workloads::live::{LivePod, Marks, Move, Node};
 
+/// The marks and notes that one node should have.
 #[derive(Clone, Debug)]
 pub struct Marking {
     pub node: Arc<Node>,
@@ -16,32 +17,40 @@ pub struct Marking {
     pub moves: Vec<Move>,
 }
 
+/// A pod that is about to be evicted, with the note that announces it.
+pub struct Claim<'a> {
+    pub pod: &'a Arc<LivePod>,
+    pub note: Move,
+}
+
 /// What a round wants of the old nodes.
 #[derive(Default)]
 pub struct Wishes<'a> {
-    /// Otherwise they are only shielded.
+    /// Whether they are closed. Otherwise they are only shielded.
     pub closed: bool,
+    /// Whether they report room for no pod.
     pub full: bool,
     /// Whether those that are empty may leave their load balancers.
     pub unbalanced: bool,
-    /// The pods that are about to be evicted, each with its note.
-    pub claims: &'a [(&'a Arc<LivePod>, Move)],
-    /// The uids of those that have been.
+    pub claims: &'a [Claim<'a>],
+    /// The uids of the pods that have been evicted.
     pub evicted: HashSet<&'a str>,
 }
 
+/// The marking of each old node and of each node of a successor, whether or not it is in place already.
 pub fn wanted(index: &Index, order: &Order, wishes: &Wishes) -> Vec<Marking> {
     let running = index.leaving.iter().filter(|pod| pod.ends_at.is_none()).map(|pod| pod.uid.as_str());
     let unmoved: HashSet<&str> = running.filter(|uid| !wishes.evicted.contains(uid)).collect();
     let occupied: HashSet<&str> =
-        index.leaving.iter().filter(|pod| pod.priority >= 0).filter_map(|pod| pod.node.as_deref()).collect();
-    let is_successor = order.receiver.as_ref().is_some_and(|receiver| receiver.is_successor);
+        index.leaving.iter().filter(|pod| !pod.is_placeholder()).filter_map(|pod| pod.node.as_deref()).collect();
+    let is_successor = order.successor().is_some();
     let of_node = |node: &Arc<Node>| {
         let mut moves = node.moves.clone();
         let marks = if order.closes(node) && wishes.closed {
+            // The note of a pod that has not gone stays only while this round claims that pod again.
             moves.retain(|note| !unmoved.contains(note.pod.as_str()));
-            let own = wishes.claims.iter().filter(|(pod, _)| pod.node.as_ref() == Some(&node.name));
-            moves.extend(own.map(|(_, note)| note.clone()));
+            let own = wishes.claims.iter().filter(|claim| claim.pod.node.as_ref() == Some(&node.name));
+            moves.extend(own.map(|claim| claim.note.clone()));
             moves.sort_by(|one, other| one.pod.cmp(&other.pod));
             moves.dedup_by(|one, other| one.pod == other.pod);
             let unbalanced = node.ours.unbalanced
@@ -57,9 +66,14 @@ pub fn wanted(index: &Index, order: &Order, wishes: &Wishes) -> Vec<Marking> {
     index.snapshot.nodes.iter().filter_map(of_node).collect()
 }
 
-/// The patches that no snapshot has shown yet, by node, each with the time it was sent.
+/// The patches that no snapshot has shown yet, by node.
 #[derive(Default)]
-pub struct Patches(HashMap<String, (Duration, Marking)>);
+pub struct Patches(HashMap<String, Sent>);
+
+struct Sent {
+    at: Duration,
+    marking: Marking,
+}
 
 impl Patches {
     /// Those of `wanted` that are neither in place nor on their way.
@@ -67,13 +81,15 @@ impl Patches {
         let mut before = std::mem::take(&mut self.0);
         wanted.retain(|it| {
             let sent = before.remove(&it.node.name);
-            let is_same = |sent: &Marking| (sent.marks, &sent.moves) == (it.marks, &it.moves);
-            if (it.marks, &it.moves) == (it.node.ours, &it.node.moves) && sent.iter().all(|(_, sent)| is_same(sent)) {
+            let is_same = |sent: &Sent| sent.marking.marks == it.marks && sent.marking.moves == it.moves;
+            let is_in_place = it.marks == it.node.ours && it.moves == it.node.moves;
+            // A different patch that is still on its way would undo what the snapshot shows.
+            if is_in_place && sent.as_ref().is_none_or(is_same) {
                 return false;
             }
-            let on_its_way = sent.filter(|(at, sent)| is_same(sent) && now < *at + RETRY);
+            let on_its_way = sent.filter(|sent| is_same(sent) && now < sent.at + RETRY);
             let is_due = on_its_way.is_none();
-            self.0.insert(it.node.name.clone(), on_its_way.unwrap_or_else(|| (now, it.clone())));
+            self.0.insert(it.node.name.clone(), on_its_way.unwrap_or_else(|| Sent { at: now, marking: it.clone() }));
             is_due
         });
         wanted

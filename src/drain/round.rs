@@ -14,27 +14,61 @@ const MOST_UNBOUND: usize = 48;
 /// Why a pod stays where it is for now. The later ones say more about a drain that is not moving.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hold {
+    /// Other pods go first.
     Turn,
+    /// Its workload cannot spare it yet.
     Workload(String),
+    /// A disruption budget does not allow it.
     Budget(String),
+    /// An eviction would fail its Job.
     Job,
+    /// No node would take its replacement.
     Room(String),
     Irreplaceable(&'static str),
 }
 
-/// The pods that have been chosen so far in one round, and what is left for the next.
+/// A pod that stays for now, and why.
+pub struct Held<'a> {
+    pub pod: &'a Arc<LivePod>,
+    pub hold: Hold,
+}
+
+impl<'a> Held<'a> {
+    pub fn lacks_room(&self) -> bool {
+        matches!(self.hold, Hold::Room(_))
+    }
+
+    pub fn describe(&self, index: &Index<'a>) -> String {
+        let pod = self.pod;
+        match &self.hold {
+            Hold::Turn => format!("pod {pod} waits its turn"),
+            Hold::Workload(progress) => progress.clone(),
+            Hold::Budget(reason) => format!("pod {pod} cannot be evicted, since {reason}"),
+            Hold::Job => format!("an eviction would fail {}, so its pod {pod} is left to end", index.name(pod)),
+            Hold::Room(reason) => format!("no node has room for pod {pod} of {}: {reason}", index.name(pod)),
+            Hold::Irreplaceable(why) => format!("pod {pod} would be lost. {why}"),
+        }
+    }
+}
+
+/// The pods that are on the move in one round, and the room and budgets that they leave for the next pod.
 pub struct Round<'r, 'a> {
     index: &'r Index<'a>,
     scheduler: Scheduler<'a>,
-    /// The replacements that have no node yet, each with those that would take it.
+    /// The replacements that have no node yet, each with the hosts that would take it.
     unbound: Vec<(Demand<'a>, Vec<usize>)>,
-    /// By the uid of the pod's own controller. Its other pods fare no better in the same round.
+    /// Why a pod found no room, by the uid of its own controller. Its other pods fare no better in the same round.
     refused: HashMap<&'a str, String>,
-    /// By namespace and name.
+    /// How many disruptions this round has taken from each budget, by namespace and name.
     spent: BTreeMap<(&'a str, &'a str), u32>,
-    pub chosen: Vec<&'a Arc<LivePod>>,
+    /// The uids of the workloads from which this round has chosen a Ready replica.
     workloads: HashSet<&'a str>,
+    /// How many pods are on the move, with those of earlier rounds.
+    pub moving: usize,
+    /// The nodes that those pods come from.
     pub nodes: BTreeSet<&'a str>,
+    /// The namespaces in which a replacement is awaited.
+    pub namespaces: HashSet<&'a str>,
 }
 
 impl<'r, 'a> Round<'r, 'a> {
@@ -45,9 +79,10 @@ impl<'r, 'a> Round<'r, 'a> {
             unbound: Vec::new(),
             refused: HashMap::new(),
             spent: BTreeMap::new(),
-            chosen: Vec::new(),
             workloads: HashSet::new(),
+            moving: 0,
             nodes: BTreeSet::new(),
+            namespaces: HashSet::new(),
         }
     }
 
@@ -64,11 +99,12 @@ impl<'r, 'a> Round<'r, 'a> {
         self.workloads.contains(workload)
     }
 
-    /// A pod that is not Ready is the API server's to judge, since it may not count against its budget.
+    /// Holds a pod that the API server would refuse to evict. One that is not Ready is left for the server to judge,
+    /// since it may not count against its budget.
     pub fn check_budget(&self, pod: &'a LivePod) -> Result<(), Hold> {
         let [budget] = self.index.budgets(pod)[..] else { return Ok(()) };
         let spent = self.spent.get(&(budget.namespace.as_str(), budget.name.as_str())).copied().unwrap_or(0);
-        // Some operators act on the request itself.
+        // Some operators move a pod only when somebody asks to evict it, so theirs are asked for in any case.
         if !pod.is_ready || budget.allowed > spent || budget.has_operator {
             return Ok(());
         }
@@ -79,6 +115,7 @@ impl<'r, 'a> Round<'r, 'a> {
 
     /// The hosts that would take the pod's replacement, if any.
     pub fn places(&mut self, pod: &'a LivePod) -> Result<(Demand<'a>, Vec<usize>), Hold> {
+        // Replicas can differ in where they may go if they have volumes, or rules about their neighbours.
         let controller = pod.owner.as_ref().filter(|_| pod.claims.is_empty() && pod.spec.neighbourhood.is_none());
         if let Some(reason) = controller.and_then(|owner| self.refused.get(owner.uid.as_str())) {
             return Err(Hold::Room(reason.clone()));
@@ -86,7 +123,9 @@ impl<'r, 'a> Round<'r, 'a> {
         if let Some(node) = self.index.pinned_to(pod) {
             return Err(Hold::Room(format!("its template names the node {node}")));
         }
-        let (demand, home) = (self.index.snapshot.demand(pod), self.index.position(pod));
+        let demand = self.index.snapshot.demand(pod);
+        // The pod is taken off its node for the question, since it is gone by the time its replacement is scheduled.
+        let home = self.index.position(pod);
         home.into_iter().for_each(|home| self.scheduler.unbind(&pod.spec, home));
         let hosts = self.scheduler.feasible(&demand);
         let open = (0..self.scheduler.hosts.len()).filter(|host| self.scheduler.hosts[*host].is_open);
@@ -118,6 +157,7 @@ impl<'r, 'a> Round<'r, 'a> {
         Err(Hold::Turn)
     }
 
+    /// Counts the pod as on the move.
     pub fn choose(&mut self, pod: &'a Arc<LivePod>) {
         for budget in self.index.budgets(pod).into_iter().filter(|_| pod.is_ready) {
             *self.spent.entry((&budget.namespace, &budget.name)).or_default() += 1;
@@ -126,6 +166,6 @@ impl<'r, 'a> Round<'r, 'a> {
             self.workloads.extend(self.index.owner(pod).map(|owner| owner.uid.as_str()));
         }
         self.nodes.extend(pod.node.as_deref());
-        self.chosen.push(pod);
+        self.moving += 1;
     }
 }

@@ -14,8 +14,10 @@ pub fn victims(snapshot: &Snapshot, order: &Order, machines: &[Machine], keep: u
     /// What ending one node costs. Lower is better, and the earlier fields weigh more.
     #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
     struct Cost {
+        /// Somebody has shielded it, or one of its pods cannot be evicted now.
         is_guarded: bool,
         is_untouched: bool,
+        /// It is Ready, and nobody else has cordoned it.
         is_serving: bool,
         pods_with_volumes: usize,
         pods: usize,
@@ -45,6 +47,7 @@ pub fn victims(snapshot: &Snapshot, order: &Order, machines: &[Machine], keep: u
     while staying.len() > keep as usize {
         let mut by_zone: BTreeMap<&str, usize> = BTreeMap::new();
         staying.iter().for_each(|machine| *by_zone.entry(&machine.zone).or_default() += 1);
+        // A machine that has not joined the cluster has no cost, and `None` sorts first.
         let rank =
             |machine: &Machine| (std::cmp::Reverse(by_zone[machine.zone.as_str()]), costs.get(machine.id.as_str()));
         let Some(cheapest) = (0..staying.len()).min_by_key(|position| rank(staying[*position])) else { break };

@@ -147,6 +147,11 @@ pub struct LivePod {
 }
 
 impl LivePod {
+    /// Whether any ordinary pod preempts it, so that it takes no room from them and is not waited for.
+    pub fn is_placeholder(&self) -> bool {
+        self.priority < 0
+    }
+
     /// The workload of which it is one replica.
     pub fn workload(&self, key: String, replicas: u32) -> Workload {
         let kind = match &self.owner {
