@@ -85,7 +85,9 @@ impl<'a> NewNodes<'a> {
 
     /// Adds `count` new nodes, each with the pods of its DaemonSets.
     pub fn add_hosts(&'a self, scheduler: &mut Scheduler<'a>, count: u32) {
-        for (number, zone) in self.zones_of(count).into_iter().enumerate() {
+        for zone in self.zones_of(count) {
+            // The name is also its hostname label, so it must differ from those of an earlier call.
+            let number = scheduler.hosts.len();
             let model = &self.receiver.model;
             let host =
                 Host::expected(format!("new node {number}"), model, self.labels.clone(), zone, &self.allocatable);
