@@ -143,7 +143,15 @@ impl Drain {
         let mut queue = waiting.to_vec();
         queue.sort_by_cached_key(|pod| {
             let is_on_untouched_node = is_by_nodes && index.node(pod).is_none_or(|node| node.moves.is_empty());
-            (goes_last(index, pod), !is_claimed(index, pod), is_on_untouched_node, index.is_only_replica(pod))
+            // A pod that is refused again and again must not keep taking the turn of one that could go.
+            let was_refused = self.refused.contains_key(&pod.uid);
+            (
+                goes_last(index, pod),
+                !is_claimed(index, pod),
+                is_on_untouched_node,
+                was_refused,
+                index.is_only_replica(pod),
+            )
         });
         queue
     }

@@ -43,7 +43,11 @@ impl Drain {
 
     /// Notes what the replacements have shown so far, which lets later pods go more than one at a time.
     pub(super) fn learn_from(&mut self, standings: &Standings) {
-        for displaced in standings.values().filter(|it| it.is_ours) {
+        for (uid, displaced) in standings.iter().filter(|(_, it)| it.is_ours) {
+            // A workload whose eviction was refused is whole because it lost no pod, which shows nothing.
+            if self.moves.get(*uid).is_some_and(|note| !self.evicted.contains_key(&note.pod)) {
+                continue;
+            }
             if displaced.is_replaced() {
                 self.proven_namespaces.insert(displaced.namespace().to_owned());
             }
