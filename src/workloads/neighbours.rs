@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{PodAffinityTerm, PodSpec, TopologySpreadConstraint};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
 use super::selector::selects;
 
@@ -52,9 +52,10 @@ impl Neighbourhood {
                 if namespaces.is_empty() && term.namespace_selector.is_none() {
                     namespaces.push(namespace.to_owned());
                 }
+                let selector = with_own_labels(&term.label_selector, &term.match_label_keys, labels);
                 Term {
                     topology_key: term.topology_key.clone(),
-                    selector: with_own_labels(&term.label_selector, &term.match_label_keys, labels),
+                    selector: selector.map(|it| without_own_labels(it, &term.mismatch_label_keys, labels)),
                     namespaces,
                     namespace_selector: term.namespace_selector.clone(),
                 }
@@ -99,6 +100,7 @@ impl Neighbourhood {
     }
 }
 
+/// Applies `matchLabelKeys`: the selector also requires the pod's own value of each of these labels.
 fn with_own_labels(
     selector: &Option<LabelSelector>,
     keys: &Option<Vec<String>>,
@@ -108,6 +110,22 @@ fn with_own_labels(
     let own = keys.iter().flatten().filter_map(|key| Some((key.clone(), labels.get(key)?.clone())));
     selector.match_labels.get_or_insert_default().extend(own);
     Some(selector)
+}
+
+/// Applies `mismatchLabelKeys`: the selector leaves out the pods that have the pod's own value of any of these labels.
+fn without_own_labels(
+    mut selector: LabelSelector,
+    keys: &Option<Vec<String>>,
+    labels: &BTreeMap<String, String>,
+) -> LabelSelector {
+    for (key, value) in keys.iter().flatten().filter_map(|key| labels.get_key_value(key)) {
+        selector.match_expressions.get_or_insert_default().push(LabelSelectorRequirement {
+            key: key.clone(),
+            operator: "NotIn".to_owned(),
+            values: Some(vec![value.clone()]),
+        });
+    }
+    selector
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
