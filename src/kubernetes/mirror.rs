@@ -53,18 +53,32 @@ impl Mirror {
     }
 
     pub fn has_ended(&self) -> bool {
-        self.state.borrow().error.is_some()
+        self.has_lost_its_task() || self.state.borrow().error.is_some()
     }
 
+    /// The task holds the only sender, so the channel closes when the task ends.
+    fn has_lost_its_task(&self) -> bool {
+        self.state.has_changed().is_err()
+    }
+
+    /// The first complete snapshot whose version is above `seen`, or the latest once `longest` has passed.
     pub async fn after(&self, seen: u64, longest: Duration) -> Result<Arc<Snapshot>> {
         let mut state = self.state.clone();
         let _ = state.wait_for(|it| it.error.is_some() || it.store.is_complete()).await;
         let _ = timeout(longest, state.wait_for(|it| it.error.is_some() || it.version > seen)).await;
         let state = state.borrow();
-        state.error.clone().map_or_else(|| Ok(Arc::new(state.store.snapshot(state.version))), Err)
+        match &state.error {
+            Some(error) => Err(error.clone()),
+            // The task panicked. Its store may lack pods, and a drain would take their nodes for empty.
+            None if self.has_lost_its_task() => {
+                Err(CloudError::new(ErrorKind::Transient, KUBERNETES_API, "the watch ended unexpectedly".to_owned()))
+            }
+            None => Ok(Arc::new(state.store.snapshot(state.version))),
+        }
     }
 }
 
+/// Applies each change to the state, and returns the first error.
 async fn follow(
     mut changes: BoxStream<'static, watcher::Result<Change>>,
     state: &watch::Sender<State>,
