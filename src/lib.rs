@@ -1,4 +1,6 @@
 //! A Terraform and OpenTofu provider for a pair of EKS managed node groups.
+//!
+//! `docs/guides/development.md` says what each module does, and which others it may use.
 
 pub mod audit;
 pub mod aws;

@@ -4,9 +4,10 @@ use std::panic::AssertUnwindSafe;
 
 use futures::FutureExt;
 
+/// The summary of the diagnostic that reports a panic.
 pub const SUMMARY: &str = "Internal error in the eksspot provider";
 
-/// Runs `work`. The error is what to tell the user.
+/// Runs `work`. If it panics, the error is the detail of the diagnostic.
 pub async fn catch<T>(work: impl Future<Output = T>) -> Result<T, String> {
     AssertUnwindSafe(work).catch_unwind().await.map_err(|payload| {
         let message = payload.downcast_ref::<String>().map(String::as_str);

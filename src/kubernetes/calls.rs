@@ -1,4 +1,4 @@
-//! Each call of [`Kubernetes`], made of the API's own.
+//! The [`Kubernetes`] trait, as requests to a cluster's API server.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,13 +17,13 @@ use tokio::sync::Mutex;
 use super::client::{Connection, refusal};
 use super::marks;
 use super::mirror::Mirror;
-use super::store::Store;
+use super::store::{Reading, Store};
 use crate::cloud::{Cloud, CloudError, ErrorKind, Eviction, KUBERNETES_API, Kubernetes, Result};
 use crate::domain::facts::Cluster;
 use crate::domain::text::join;
 use crate::workloads::live::{LivePod, Marks, Move, Node, Snapshot};
 
-/// Each as its API group, its resource and the verbs.
+/// What a drain needs to be allowed, each as an API group, a resource and its verbs.
 const PERMISSIONS: [(&str, &str, &[&str]); 10] = [
     ("", "nodes", &["list", "watch", "patch"]),
     ("", "nodes/status", &["patch"]),
@@ -47,6 +47,7 @@ impl ClusterApi {
         ClusterApi { connection: Arc::new(Connection::new(cloud, cluster)), mirror: Mutex::default() }
     }
 
+    /// The running mirror. One is started at the first call, and again after each that has ended.
     async fn mirror(&self) -> Result<Arc<Mirror>> {
         let mut current = self.mirror.lock().await;
         match current.as_ref().filter(|mirror| !mirror.has_ended()) {
@@ -91,7 +92,8 @@ impl Kubernetes for ClusterApi {
     }
 
     async fn read(&self) -> Result<Arc<Snapshot>> {
-        let (mut changes, mut store) = (Store::changes(&self.connection.client().await?, false), Store::default());
+        let mut changes = Store::changes(&self.connection.client().await?, Reading::List);
+        let mut store = Store::default();
         while let Some(change) = changes.next().await {
             match change {
                 Ok(change) => change(&mut store),
@@ -104,7 +106,7 @@ impl Kubernetes for ClusterApi {
         Ok(Arc::new(store.snapshot(0)))
     }
 
-    /// A watch ends whenever its token does, so one failure is no news.
+    /// A watch ends whenever its token does, so only a second failure in a row is reported.
     async fn watch(&self, seen: u64, longest: Duration) -> Result<Arc<Snapshot>> {
         match self.mirror().await?.after(seen, longest).await {
             Err(_) => self.mirror().await?.after(seen, longest).await,
@@ -115,9 +117,11 @@ impl Kubernetes for ClusterApi {
     async fn mark(&self, node: &Node, marks: Marks, moves: &[Move]) -> Result<()> {
         let patch = &Patch::Merge(marks::patch(node, marks, moves));
         let status = &Patch::Merge(marks::status_patch(node, marks.full));
-        // The annotation is there for as long as the limit is ours, so that a killed run leaves none behind unmarked.
+        // The annotation goes on before the pod limit is lowered, and comes off after it is restored. A run that is
+        // killed in between then never leaves a lowered limit that a retry cannot tell as ours.
         let patching = |client| async move {
-            let (api, params) = (Api::<core::Node>::all(client), &Default::default());
+            let api = Api::<core::Node>::all(client);
+            let params = &Default::default();
             if node.ours.full && !marks.full {
                 api.patch_status(&node.name, params, status).await?;
             }
@@ -143,6 +147,7 @@ impl Kubernetes for ClusterApi {
         let evicting = |client| async {
             match Api::<core::Pod>::namespaced(client, &pod.spec.namespace).evict(&pod.name, params).await {
                 Ok(_) => Ok(Ok(Eviction::Accepted)),
+                // A 401 stays an error of the request, so that `call` tries again with a new token.
                 Err(kube::Error::Api(status)) if status.code != 401 => Ok(verdict(&status)),
                 Err(error) => Err(error),
             }
@@ -165,6 +170,7 @@ fn verdict(status: &Status) -> Result<Eviction> {
     let reason = reason.map(String::as_str).collect::<Vec<_>>().join(" ");
     let is_namespace_ending = causes().any(|cause| cause.reason == "NamespaceTerminating");
     match status.code {
+        // The pod has gone already.
         404 => Ok(Eviction::Accepted),
         // 409 is a race for the budget, or a pod of the same name that is not the one we meant.
         409 | 429 => Ok(Eviction::Blocked(reason)),

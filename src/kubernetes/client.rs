@@ -18,7 +18,13 @@ const TOKEN_RENEWAL: Duration = Duration::from_secs(10 * 60);
 pub struct Connection {
     cloud: Arc<dyn Cloud>,
     cluster: Cluster,
-    session: Mutex<Option<(Client, Instant)>>,
+    session: Mutex<Option<Session>>,
+}
+
+/// A client, which holds one token.
+struct Session {
+    client: Client,
+    signed_at: Instant,
 }
 
 impl Connection {
@@ -30,8 +36,8 @@ impl Connection {
 
     pub async fn client(&self) -> Result<Client> {
         let mut session = self.session.lock().await;
-        if let Some((client, _)) = session.as_ref().filter(|(_, signed)| signed.elapsed() < TOKEN_RENEWAL) {
-            return Ok(client.clone());
+        if let Some(current) = session.as_ref().filter(|it| it.signed_at.elapsed() < TOKEN_RENEWAL) {
+            return Ok(current.client.clone());
         }
         let kubeconfig = json!({
             "clusters": [{"name": "eks", "cluster": {
@@ -47,12 +53,13 @@ impl Connection {
         let kubeconfig = serde_json::from_value(kubeconfig).map_err(|error| unusable(&error))?;
         let mut config =
             Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.map_err(|error| unusable(&error))?;
-        // A 429 from the Eviction API is a budget's answer, which the drain reports.
+        // kube would retry a 429. From the Eviction API that is a budget's answer, which the drain must see and report.
         config.default_retry = false;
         config.connect_timeout = Some(Duration::from_secs(10));
         config.read_timeout = Some(Duration::from_secs(70));
         let client = Client::try_from(config).map_err(|error| unusable(&error))?;
-        Ok(session.insert((client, Instant::now())).0.clone())
+        *session = Some(Session { client: client.clone(), signed_at: Instant::now() });
+        Ok(client)
     }
 
     /// A token also ends with the credentials that signed it, so a 401 is tried once more with a new one.
@@ -80,6 +87,7 @@ impl Connection {
     }
 }
 
+/// An error that the API server answered with, sorted by what the caller should do next.
 pub fn refusal(status: &Status) -> CloudError {
     let kind = match status.code {
         401 | 403 => ErrorKind::Denied,

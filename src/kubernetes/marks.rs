@@ -17,8 +17,15 @@ const FULL: &str = "eksspot/full";
 /// The [`Move`]s, as JSON.
 const DISPLACED: &str = "eksspot/displaced";
 
-/// Ours, then other people's.
-pub fn read(node: &core::Node) -> (Marks, Marks) {
+/// What is written on a node.
+pub struct Written {
+    pub ours: Marks,
+    pub theirs: Marks,
+    pub moves: Vec<Move>,
+}
+
+/// A mark is ours only if its annotation is there too. Notes that cannot be parsed count as none.
+pub fn read(node: &core::Node) -> Written {
     let annotated = |key: &str| node.annotations().get(key).is_some_and(|value| value == "true");
     let cordoned = node.spec.as_ref().and_then(|spec| spec.unschedulable) == Some(true);
     let shielded = annotated(SCALE_DOWN_DISABLED);
@@ -38,14 +45,12 @@ pub fn read(node: &core::Node) -> (Marks, Marks) {
         unbalanced: unbalanced && !ours.unbalanced,
         ..Marks::default()
     };
-    (ours, theirs)
+    let moves = node.annotations().get(DISPLACED).and_then(|note| serde_json::from_str(note).ok()).unwrap_or_default();
+    Written { ours, theirs, moves }
 }
 
-pub fn read_moves(node: &core::Node) -> Vec<Move> {
-    node.annotations().get(DISPLACED).and_then(|note| serde_json::from_str(note).ok()).unwrap_or_default()
-}
-
-/// It sets every mark that is not somebody else's, since `node` may lag behind an earlier patch.
+/// A merge patch, in which a null removes its key. It sets every mark that is not somebody else's, and not only those
+/// that differ, since `node` may lag behind an earlier patch.
 pub fn patch(node: &Node, marks: Marks, moves: &[Move]) -> Json {
     let flag = |is_set: bool| is_set.then_some("true");
     let mut patch = json!({"metadata": {"annotations": {
@@ -68,6 +73,7 @@ pub fn patch(node: &Node, marks: Marks, moves: &[Move]) -> Json {
     patch
 }
 
+/// The patch that lowers a node's pod limit to zero, or restores it.
 pub fn status_patch(node: &Node, full: bool) -> Json {
     json!({"status": {"allocatable": {"pods": if full { "0" } else { &node.pod_capacity }}}})
 }

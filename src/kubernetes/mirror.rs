@@ -1,4 +1,4 @@
-//! A store that a task keeps up, for all the drains of one cluster.
+//! A copy of the cluster that a background task keeps up to date, shared by all the drains of that cluster.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::client::{Connection, refusal};
-use super::store::{Change, Store};
+use super::store::{Change, Reading, Store};
 use crate::cloud::{CloudError, ErrorKind, KUBERNETES_API, Result};
 use crate::workloads::live::Snapshot;
 
@@ -35,7 +35,7 @@ struct State {
 
 impl Mirror {
     pub async fn start(connection: Arc<Connection>) -> Result<Mirror> {
-        let changes = Store::changes(&connection.client().await?, true);
+        let changes = Store::changes(&connection.client().await?, Reading::ListAndWatch);
         let (sender, state) = watch::channel(State::default());
         let mut task = JoinSet::new();
         task.spawn(async move {
@@ -46,6 +46,7 @@ impl Mirror {
                 watcher::Error::WatchError(status) => refusal(&status),
                 error => CloudError::new(ErrorKind::Transient, KUBERNETES_API, error.to_string()),
             };
+            // The token may be what failed, so the next mirror starts with a new one.
             connection.drop_token().await;
             sender.send_modify(|state| state.error = Some(error));
         });

@@ -35,17 +35,19 @@ fn controller_of(metadata: &ObjectMeta) -> Option<Owner> {
 }
 
 pub fn node(node: core::Node) -> Option<Node> {
-    let ((ours, theirs), moves) = (marks::read(&node), marks::read_moves(&node));
-    let (spec, status) = (node.spec.unwrap_or_default(), node.status.unwrap_or_default());
+    let marks::Written { ours, theirs, moves } = marks::read(&node);
+    let spec = node.spec.unwrap_or_default();
+    let status = node.status.unwrap_or_default();
     let taint = |taint: core::Taint| {
         Some(Taint { key: taint.key, value: taint.value.unwrap_or_default(), effect: Effect::parse(&taint.effect)? })
     };
     let mut taints: Vec<Taint> = spec.taints.into_iter().flatten().filter_map(taint).collect();
+    // A controller adds and removes the cordon's taint some time after `unschedulable` changes, so we go by that field.
     taints.retain(|taint| taint.key != Taint::cordon().key);
     taints.extend((spec.unschedulable == Some(true)).then(Taint::cordon));
     Some(Node {
         name: node.metadata.name?,
-        // `aws:///ZONE/ID`
+        // A provider id has the form `aws:///ZONE/ID`.
         instance_id: spec.provider_id.and_then(|id| Some(id.rsplit('/').next()?.to_owned())),
         labels: node.metadata.labels.unwrap_or_default(),
         taints,
@@ -60,8 +62,12 @@ pub fn node(node: core::Node) -> Option<Node> {
 
 /// `None` for one that has finished.
 pub fn pod(pod: core::Pod) -> Option<LivePod> {
-    let (uid, name, namespace) = (pod.uid()?, pod.name_any(), pod.namespace()?);
-    let (metadata, spec, status) = (pod.metadata, pod.spec?, pod.status.unwrap_or_default());
+    let uid = pod.uid()?;
+    let name = pod.name_any();
+    let namespace = pod.namespace()?;
+    let metadata = pod.metadata;
+    let spec = pod.spec?;
+    let status = pod.status.unwrap_or_default();
     if matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) {
         return None;
     }
@@ -86,6 +92,7 @@ pub fn pod(pod: core::Pod) -> Option<LivePod> {
     })
 }
 
+/// Why a pod cannot start, in the scheduler's or the kubelet's words.
 fn trouble(status: &PodStatus) -> Option<String> {
     let mut conditions = status.conditions.iter().flatten();
     let unscheduled = conditions.find(|it| it.type_ == "PodScheduled" && it.reason.as_deref() == Some("Unschedulable"));
@@ -104,7 +111,8 @@ fn named_node(template: Option<PodTemplateSpec>) -> Option<String> {
 
 /// `None` for the empty ones that a Deployment keeps as its history.
 pub fn replica_set(set: ReplicaSet) -> Option<Controller> {
-    let (spec, status) = (set.spec, set.status.unwrap_or_default());
+    let spec = set.spec;
+    let status = set.status.unwrap_or_default();
     let refusal = status
         .conditions
         .into_iter()
@@ -130,10 +138,12 @@ pub fn stateful_set(set: StatefulSet) -> Option<Controller> {
     })
 }
 
+/// `None` for one that has completed.
 pub fn job(job: Job) -> Option<Controller> {
-    let (spec, status) = (job.spec?, job.status.unwrap_or_default());
+    let spec = job.spec?;
+    let status = job.status.unwrap_or_default();
     let rules = spec.pod_failure_policy.iter().flat_map(|policy| &policy.rules);
-    // The first rule that matches decides. An evicted pod has the condition, and may have any exit code.
+    // The first rule that matches decides. An evicted pod has the condition DisruptionTarget, and may have any exit code.
     let mut may_match = rules.filter(|rule| {
         let on_disruption = rule.on_pod_conditions.iter().flatten().any(|it| it.type_ == "DisruptionTarget");
         on_disruption || (rule.on_exit_codes.is_some() && rule.action.starts_with("Fail"))

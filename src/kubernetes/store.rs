@@ -1,4 +1,4 @@
-//! The objects that a drain follows, kept up from the API's events.
+//! The objects that a drain follows, kept up to date from the API's events.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Debug;
@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use super::objects::{self, Claim, Volume};
 use crate::workloads::live::{Budget, Controller, LivePod, Node, Snapshot};
 
-/// Below the connection's limit for a silent answer.
+/// How long one watch request lasts. It must be below the client's read timeout, since a watch may stay silent.
 const WATCH_SECONDS: u32 = 50;
 
 #[derive(Default)]
@@ -35,20 +35,28 @@ pub struct Store {
 /// By uid.
 type Table<T> = BTreeMap<String, Arc<T>>;
 pub type Change = Box<dyn FnOnce(&mut Store) + Send>;
+/// The number of tables in a store.
 const KINDS: usize = 8;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reading {
+    /// The changes end once every kind has been listed.
+    List,
+    ListAndWatch,
+}
+
 impl Store {
-    /// Lists every kind, and then watches it or ends. After an error, the stream and its store are of no further use.
-    pub fn changes(client: &Client, watches: bool) -> BoxStream<'static, watcher::Result<Change>> {
+    /// The changes that fill a new store. After an error, the stream and its store are of no further use.
+    pub fn changes(client: &Client, reading: Reading) -> BoxStream<'static, watcher::Result<Change>> {
         let kinds: [_; KINDS] = [
-            follow(client, watches, objects::node, |store| &mut store.nodes),
-            follow(client, watches, objects::pod, |store| &mut store.pods),
-            follow(client, watches, objects::replica_set, |store| &mut store.replica_sets),
-            follow(client, watches, objects::stateful_set, |store| &mut store.stateful_sets),
-            follow(client, watches, objects::job, |store| &mut store.jobs),
-            follow(client, watches, objects::budget, |store| &mut store.budgets),
-            follow(client, watches, objects::claim, |store| &mut store.claims),
-            follow(client, watches, objects::volume, |store| &mut store.volumes),
+            follow(client, reading, objects::node, |store| &mut store.nodes),
+            follow(client, reading, objects::pod, |store| &mut store.pods),
+            follow(client, reading, objects::replica_set, |store| &mut store.replica_sets),
+            follow(client, reading, objects::stateful_set, |store| &mut store.stateful_sets),
+            follow(client, reading, objects::job, |store| &mut store.jobs),
+            follow(client, reading, objects::budget, |store| &mut store.budgets),
+            follow(client, reading, objects::claim, |store| &mut store.claims),
+            follow(client, reading, objects::volume, |store| &mut store.volumes),
         ];
         stream::select_all(kinds).boxed()
     }
@@ -78,9 +86,10 @@ impl Store {
     }
 }
 
+/// The changes to one table. An object for which `convert` gives `None` is left out of it.
 fn follow<K, T>(
     client: &Client,
-    watches: bool,
+    reading: Reading,
     convert: fn(K) -> Option<T>,
     table: fn(&mut Store) -> &mut Table<T>,
 ) -> BoxStream<'static, watcher::Result<Change>>
@@ -93,7 +102,8 @@ where
             Event::Init => Box::new(|_| {}),
             Event::InitDone => Box::new(|store| store.listed += 1),
             Event::InitApply(object) | Event::Apply(object) => {
-                let (uid, kept) = (object.uid().unwrap_or_default(), convert(object));
+                let uid = object.uid().unwrap_or_default();
+                let kept = convert(object);
                 Box::new(move |store| match kept {
                     Some(kept) => drop(table(store).insert(uid, Arc::new(kept))),
                     None => drop(table(store).remove(&uid)),
@@ -104,6 +114,7 @@ where
     };
     let config = watcher::Config::default().timeout(WATCH_SECONDS);
     let events = watcher::watcher(Api::<K>::all(client.clone()), config);
-    let is_wanted = move |event: &Event<K>| ready(Ok(watches || !matches!(event, Event::InitDone)));
+    let is_wanted =
+        move |event: &Event<K>| ready(Ok(reading == Reading::ListAndWatch || !matches!(event, Event::InitDone)));
     events.try_take_while(is_wanted).map_ok(change).boxed()
 }

@@ -14,7 +14,7 @@ use super::workload::{Kind, Workload};
 pub struct Cover<'a> {
     pub name: &'a str,
     pub blocking: Option<Blocking>,
-    /// Whether that is so only once the Jobs that it selects have ended.
+    /// Whether it blocks only once the Jobs that it selects have ended.
     pub blocks_later: bool,
 }
 
@@ -36,7 +36,7 @@ pub struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    /// Each comes with how many pods it has, or `None` if they have finished.
+    /// Each workload comes with how many pods it has, or `None` if they have finished.
     fn of(workloads: impl Iterator<Item = (&'a Workload, Option<u64>)> + Clone) -> Tally<'a> {
         let mut tally = Tally::default();
         let has_only_cron_jobs = workloads.clone().all(|(workload, _)| workload.kind == Kind::CronJob);
@@ -59,7 +59,8 @@ type Scope<'a> = (&'a str, Option<(&'a str, &'a str)>);
 /// Two are enough to tell that budgets overlap.
 const MOST_COVERS: usize = 2;
 
-/// For each workload, in order, of which `pods` says how many pods it has. An index by label keeps this linear.
+/// The budgets that cover each workload. Both that and `pods`, the number of pods of each, are in the order of the
+/// inventory's workloads. An index by label keeps this linear.
 pub fn coverage<'a>(inventory: &'a Inventory, pods: &[u64]) -> Vec<Vec<Cover<'a>>> {
     let all: Vec<&Workload> = inventory.workloads.iter().chain(&inventory.finished).collect();
     let mut index: HashMap<Scope, Vec<usize>> = HashMap::new();
@@ -73,6 +74,7 @@ pub fn coverage<'a>(inventory: &'a Inventory, pods: &[u64]) -> Vec<Vec<Cover<'a>
     for budget in &inventory.budgets {
         // No selector selects nothing, and an empty one the whole namespace.
         let Some(selector) = &budget.spec.selector else { continue };
+        // Each requirement of the selector narrows the candidates, and the narrowest is checked against the whole.
         let having = |label| index.get(&(budget.namespace.as_str(), label)).map_or(&[][..], Vec::as_slice);
         let by_label = selector.match_labels.iter().flatten().map(|(key, value)| vec![having(Some((key, value)))]);
         let choices = selector.match_expressions.iter().flatten().filter(|it| it.operator == "In");
@@ -103,7 +105,7 @@ pub fn coverage<'a>(inventory: &'a Inventory, pods: &[u64]) -> Vec<Vec<Cover<'a>
     coverage
 }
 
-/// Percentages round up, for both settings.
+/// Why the budget allows no disruption of these pods, if so. Percentages round up, for both settings.
 pub fn blocking(spec: &PodDisruptionBudgetSpec, tally: &Tally) -> Option<Blocking> {
     const SPARE_ONE: &str = "Use maxUnavailable: 1 with a selector that matches its pods alone, or add a replica.";
     let blocked = |cause: String, advice| Some(Blocking { cause, advice });

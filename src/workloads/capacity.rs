@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::codes::{NEAR_MAX_SIZE, OVER_MAX_SIZE, OVERCOMMITTED};
-use super::node::Nodes;
-use super::placement::Placed;
+use super::node::{Bounds, Nodes, Room};
 use super::quantity::{CPU, MEMORY, MIB, PODS, Resources};
+use super::sharing::Share;
 use super::workload::Workload;
 use crate::domain::allocatable::Allocatable;
 use crate::domain::finding::Finding;
@@ -20,15 +20,15 @@ use crate::domain::text::counted;
 pub struct Capacity {
     pub key: String,
     pub half: Option<Half>,
-    /// How many count on it.
+    /// How many workloads are counted on it.
     pub workloads: usize,
     pub smallest_type: Option<String>,
-    /// Of one node.
+    /// What one node has for pods.
     pub allocatable: Option<Allocatable>,
-    /// A lower bound.
+    /// A lower bound: no packing of the pods does with fewer.
     pub nodes_needed: Option<u64>,
     pub max_size: u32,
-    /// What the shares are of: `nodes_needed`, brought within the group's bounds.
+    /// The nodes that the percentages are of: `nodes_needed`, brought within the group's bounds.
     pub nodes: Option<u32>,
     pub requests: Option<Usage>,
     pub limits: Option<Usage>,
@@ -46,23 +46,33 @@ pub struct Usage {
 }
 
 impl Capacity {
-    /// `shares` are the workloads that count on it, each with how many replicas.
-    pub fn of(nodes: &Nodes, shares: &[(&Placed, u32)]) -> Known<Capacity> {
-        let ((min_size, max_size), subject) = (nodes.bounds?, &nodes.key);
-        let (key, half, workloads) = (nodes.key.clone(), Some(nodes.half), shares.len());
-        let unsized_group = Capacity { key, half, workloads, max_size, ..Capacity::default() };
+    pub fn of(nodes: &Nodes, shares: &[Share]) -> Known<Capacity> {
+        let Bounds { min_size, max_size } = nodes.bounds?;
+        let unsized_group = Capacity {
+            key: nodes.key.clone(),
+            half: Some(nodes.half),
+            workloads: shares.len(),
+            max_size,
+            ..Capacity::default()
+        };
         let Some(room) = &nodes.room else { return Ok(unsized_group) };
-        let (mut all, mut bound_here, mut kept_apart) = (Load::default(), Load::default(), 0);
-        for (placed, replicas) in shares {
+        let mut all = Load::default();
+        // The pods that can neither wait for room nor use another group.
+        let mut bound_here = Load::default();
+        // The most replicas of one workload that each need a node of their own.
+        let mut kept_apart: u32 = 0;
+        for Share { placed, replicas } in shares {
             all.add(placed.workload, *replicas, nodes)?;
             if !placed.workload.is_batch() && placed.groups().count() == 1 {
                 bound_here.add(placed.workload, *replicas, nodes)?;
             }
             if placed.workload.pod.takes_a_node_each() {
+                // Replicas beyond max_size have a finding of their own, from `replicas`.
                 kept_apart = kept_apart.max(*replicas).min(max_size);
             }
         }
-        let (need, certain_need) = (all.need(nodes)?, bound_here.need(nodes)?);
+        let need = all.need(nodes)?;
+        let certain_need = bound_here.need(nodes)?;
         let needed = need.nodes.max(kept_apart.into());
         let count = u32::try_from(needed).unwrap_or(u32::MAX).max(min_size).min(max_size);
         let usage = |mut total: Resources, of_daemons: &Resources| {
@@ -77,48 +87,23 @@ impl Capacity {
                 memory_percent: percent(total.get(MEMORY), u128::from(room.allocatable.memory_mib) * MIB),
             }
         };
-        let (requests, limits) = (usage(all.requests, &nodes.daemon_requests), usage(all.limits, &nodes.daemon_limits));
+        let requests = usage(all.requests, &nodes.daemon_requests);
+        let limits = usage(all.limits, &nodes.daemon_limits);
         let overcommitted = limits.cpu_percent > 100 || limits.memory_percent > 100;
 
         let mut findings = Vec::new();
-        let explain = |need: &Need| {
-            let size = format!("at least {}, and max_size is {max_size}", counted(need.nodes, "node"));
-            let raise = format!("Raise max_size to {needed} or more, or use larger types.");
-            match need.limit {
-                PODS => (
-                    format!(
-                        "{size}. The limit that binds is the {} that a node takes",
-                        counted(room.allocatable.max_pods, "pod")
-                    ),
-                    match nodes.is_half {
-                        true => format!(
-                            "If the nodes take more, through prefix delegation or a template, set max_pods. {raise}"
-                        ),
-                        false => {
-                            format!("Nothing, if prefix delegation or a template lets them take more. Else: {raise}")
-                        }
-                    },
-                ),
-                resource => (format!("{size}. The limit that binds is {resource}"), raise),
-            }
-        };
+        let advice = |need: &Need| need.advice(nodes, needed);
         if certain_need.nodes > max_size.into() {
-            let (shortfall, advice) = explain(&certain_need);
+            let shortfall = certain_need.shortfall(room, max_size);
             let message = format!("Some pods stay Pending. Those that can run nowhere else need {shortfall}.");
-            findings.push(OVER_MAX_SIZE.finding(subject, message, advice));
+            findings.push(OVER_MAX_SIZE.finding(&nodes.key, message, advice(&certain_need)));
         } else if needed > max_size.into() {
-            let (shortfall, advice) = explain(&need);
+            let shortfall = need.shortfall(room, max_size);
             let message = format!("With jobs, and pods that could use another group, it needs {shortfall}.");
-            findings.push(NEAR_MAX_SIZE.finding(subject, message, advice));
+            findings.push(NEAR_MAX_SIZE.finding(&nodes.key, message, advice(&need)));
         }
         if overcommitted {
-            let effect =
-                if limits.memory_percent > 100 { "pods can be killed for memory" } else { "pods are throttled" };
-            let message = format!(
-                "It is overcommitted: limits are {}% of CPU and {}% of memory, so under load {effect}.",
-                limits.cpu_percent, limits.memory_percent
-            );
-            findings.push(OVERCOMMITTED.finding(subject, message, "Bring requests and limits closer together."));
+            findings.push(on_overcommitment(&nodes.key, &limits));
         }
         Ok(Capacity {
             smallest_type: Some(room.smallest_type.clone()),
@@ -134,15 +119,25 @@ impl Capacity {
     }
 }
 
+fn on_overcommitment(subject: &str, limits: &Usage) -> Finding {
+    let effect = if limits.memory_percent > 100 { "pods can be killed for memory" } else { "pods are throttled" };
+    let message = format!(
+        "It is overcommitted: limits are {}% of CPU and {}% of memory, so under load {effect}.",
+        limits.cpu_percent, limits.memory_percent
+    );
+    OVERCOMMITTED.finding(subject, message, "Bring requests and limits closer together.")
+}
+
 fn narrow(amount: u128) -> u64 {
     u64::try_from(amount).unwrap_or(u64::MAX)
 }
 
+/// What some pods ask of a group together.
 #[derive(Default)]
 struct Load<'a> {
     requests: Resources,
     limits: Resources,
-    /// For each resource, how many pods there are of which a node holds at most so many.
+    /// For each resource, the number of pods by their fit. The fit is how many such pods one node has room for.
     by_fit: BTreeMap<&'a str, BTreeMap<u128, u128>>,
 }
 
@@ -158,7 +153,8 @@ impl<'a> Load<'a> {
         Ok(())
     }
 
-    /// No packing can do with fewer: the totals must fit, and a node holds at most N of the pods that take over 1/(N+1) of it.
+    /// The nodes that any packing needs. The totals must fit, and a node holds at most N of the pods that each take
+    /// over 1/(N+1) of it.
     fn need(&self, nodes: &Nodes) -> Known<Need<'a>> {
         let mut worst = Need { nodes: 0, limit: CPU };
         for (resource, pods_by_fit) in &self.by_fit {
@@ -180,4 +176,28 @@ struct Need<'a> {
     nodes: u64,
     /// The resource that runs out first.
     limit: &'a str,
+}
+
+impl Need<'_> {
+    /// The end of a sentence that begins "It needs".
+    fn shortfall(&self, room: &Room, max_size: u32) -> String {
+        let limit = match self.limit {
+            PODS => format!("the {} that a node takes", counted(room.allocatable.max_pods, "pod")),
+            resource => resource.to_owned(),
+        };
+        let nodes = counted(self.nodes, "node");
+        format!("at least {nodes}, and max_size is {max_size}. The limit that binds is {limit}")
+    }
+
+    /// `needed` is the size that holds everything that is counted on the group.
+    fn advice(&self, nodes: &Nodes, needed: u64) -> String {
+        let raise = format!("Raise max_size to {needed} or more, or use larger types.");
+        match self.limit {
+            PODS if nodes.is_half => {
+                format!("If the nodes take more, through prefix delegation or a template, set max_pods. {raise}")
+            }
+            PODS => format!("Nothing, if prefix delegation or a template lets them take more. Else: {raise}"),
+            _ => raise,
+        }
+    }
 }

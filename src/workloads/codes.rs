@@ -1,4 +1,6 @@
-//! What can be found about a workload, or about a group's room for them. An error cannot run, or cannot be drained.
+//! What can be found about a workload, or about a group's room for them.
+//!
+//! An error means that the workload cannot run, or cannot be drained.
 
 use crate::domain::field::Origin;
 use crate::domain::finding::{Finding, Fix, Level};

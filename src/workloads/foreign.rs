@@ -5,7 +5,8 @@ use serde_json::Value as Json;
 /// How far into a spec a template may lie. Kubeflow's and Ray's are among the deepest, at three.
 const DEEPEST: usize = 4;
 
-/// The ends of API groups whose objects only configure. A policy's pattern may look like a pod template.
+/// The suffixes of API groups whose objects only configure something. They are not searched for pod templates, since
+/// a policy's pattern may look like one.
 const CONFIGURING_GROUPS: [&str; 13] = [
     "k8s.io",
     "k8s.aws",

@@ -15,11 +15,17 @@ const PRIORITY: i32 = -1;
 /// Over half, so that no two share a node and none is scaled down as underused. The rest is for DaemonSets.
 const SHARE_PERCENT: u64 = 70;
 
+/// The YAML of a PriorityClass and of a Deployment of `count` placeholders, each of which holds one node.
 /// `None` where the size of the half's nodes is not known.
 pub fn headroom(pair: &str, nodes: &Nodes, count: u32) -> Option<String> {
     let room = nodes.room.as_ref()?;
     let name = format!("headroom-{}-{}", pair.to_lowercase().replace('_', "-"), nodes.half);
-    let labels = json!({"app.kubernetes.io/name": "headroom", "eksspot/pair": pair.trim_end_matches(['-', '_']), "eksspot/half": nodes.half.block()});
+    let labels = json!({
+        "app.kubernetes.io/name": "headroom",
+        // A label's value must end in a letter or a digit.
+        "eksspot/pair": pair.trim_end_matches(['-', '_']),
+        "eksspot/half": nodes.half.block(),
+    });
     let share = |amount: u32| u64::from(amount) * SHARE_PERCENT / 100;
     let mut requests = BTreeMap::from([
         (CPU, format!("{}m", share(room.allocatable.cpu_millicores))),
@@ -50,9 +56,13 @@ pub fn headroom(pair: &str, nodes: &Nodes, count: u32) -> Option<String> {
     });
     let deployment = json!({
         "metadata": {"name": name, "namespace": "default", "labels": labels},
-        "spec": {"replicas": count, "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}},
+        "spec": {
+            "replicas": count,
+            "selector": {"matchLabels": labels},
+            "template": {"metadata": {"labels": labels}, "spec": pod},
+        },
     });
-    // Through Kubernetes's own types, which add the kind and leave out what is unset.
+    // Both go through Kubernetes's own types, which add the kind and leave out what is unset.
     let class = serde_saphyr::to_string(&serde_json::from_value::<PriorityClass>(class).ok()?).ok()?;
     let deployment = serde_saphyr::to_string(&serde_json::from_value::<Deployment>(deployment).ok()?).ok()?;
     Some(format!("{class}---\n{deployment}"))

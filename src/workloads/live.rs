@@ -9,6 +9,7 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec;
 use serde::{Deserialize, Serialize};
 
 use super::budgets::{self, Tally};
+use super::neighbours::ZONE_LABEL;
 use super::pod::Pod;
 use super::quantity::Resources;
 use super::scheduler::Demand;
@@ -25,7 +26,7 @@ pub struct Snapshot {
     /// In seconds since the epoch.
     pub taken_at: i64,
     pub nodes: Vec<Arc<Node>>,
-    /// Without those that have finished.
+    /// The pods that have not finished.
     pub pods: Vec<Arc<LivePod>>,
     /// By uid.
     pub controllers: HashMap<String, Arc<Controller>>,
@@ -35,6 +36,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// What the pod, or a replacement for it, needs of a node.
     pub fn demand<'a>(&'a self, pod: &'a LivePod) -> Demand<'a> {
         let volume = |claim: &String| self.volumes.get(&(pod.spec.namespace.clone(), claim.clone())).map(Arc::as_ref);
         Demand { pod: &pod.spec, volumes: pod.claims.iter().filter_map(volume).collect() }
@@ -50,15 +52,15 @@ pub struct Node {
     pub name: String,
     pub instance_id: Option<String>,
     pub labels: BTreeMap<String, String>,
-    /// With the one that stands for a cordon.
+    /// These include the taint of a cordon, if it has one.
     pub taints: Vec<Taint>,
     pub allocatable: Resources,
     /// How many pods it takes while we do not report it as full.
     pub pod_capacity: String,
     pub is_ready: bool,
-    /// Those that a drain put there.
+    /// The marks that a drain put there.
     pub ours: Marks,
-    /// Those that somebody else put there, which are not ours to take off.
+    /// The marks that somebody else put there, which are not ours to take off.
     pub theirs: Marks,
     pub moves: Vec<Move>,
 }
@@ -69,7 +71,7 @@ impl Node {
     }
 
     pub fn zone(&self) -> Option<&str> {
-        self.labels.get("topology.kubernetes.io/zone").map(String::as_str)
+        self.labels.get(ZONE_LABEL).map(String::as_str)
     }
 
     pub fn instance_type(&self) -> Option<&str> {
@@ -84,7 +86,7 @@ impl Node {
         self.ours.cordoned || self.theirs.cordoned
     }
 
-    /// The marks to hold for it to be as `wanted`, given those that others have made.
+    /// The marks that must be ours for it to be as `wanted`. One that somebody else has made is left to them.
     pub fn marks_for(&self, wanted: Marks) -> Marks {
         Marks {
             cordoned: wanted.cordoned && !self.theirs.cordoned,
@@ -96,14 +98,15 @@ impl Node {
     }
 }
 
+/// What a drain sets on a node, and takes off again if the node stays.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Marks {
     /// A drain is at work on it, or was when it was killed.
     pub draining: bool,
     pub cordoned: bool,
-    /// From the autoscaler's scale-down.
+    /// The autoscaler may not scale it down.
     pub shielded: bool,
-    /// Taken out of load balancers.
+    /// It is taken out of load balancers.
     pub unbalanced: bool,
     /// It reports room for no pod, which keeps out even those that tolerate a cordon.
     pub full: bool,
@@ -112,16 +115,18 @@ pub struct Marks {
 /// A pod that a drain has taken off a node, or is about to. It is noted on that node, for other and later drains.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Move {
-    /// Its uid.
+    /// The pod's uid.
     pub pod: String,
     /// The uid of the Deployment, StatefulSet or other owner.
     pub workload: String,
+    /// The workload as `NAMESPACE/Kind/NAME`.
     pub name: String,
     /// How many Ready pods the workload must have again.
     pub ready: u32,
     /// Whether we can read its controller, and so tell when that is scaled down or deleted.
     pub is_counted: bool,
-    /// In milliseconds of its drain. It tells this note from an earlier one that was withdrawn, in a late snapshot.
+    /// In milliseconds since its drain began. A late snapshot may still show an earlier note that was withdrawn, and
+    /// this tells the two apart.
     pub noted_at: u64,
 }
 
@@ -132,6 +137,7 @@ pub struct LivePod {
     pub spec: Arc<Pod>,
     pub node: Option<String>,
     pub owner: Option<Owner>,
+    /// The names of its persistent volume claims.
     pub claims: Vec<String>,
     pub priority: i32,
     pub is_ready: bool,
@@ -141,6 +147,7 @@ pub struct LivePod {
     pub is_daemon: bool,
     /// It is a task and not a service.
     pub runs_to_completion: bool,
+    /// It is annotated `karpenter.sh/do-not-disrupt`.
     pub do_not_disrupt: bool,
     /// Why it cannot start, in the scheduler's or the kubelet's words.
     pub trouble: Option<String>,
@@ -205,14 +212,18 @@ pub enum Controller {
     },
 }
 
+/// A PodDisruptionBudget, with its status.
 #[derive(Clone, Debug, Default)]
 pub struct Budget {
     pub namespace: String,
     pub name: String,
     pub spec: PodDisruptionBudgetSpec,
+    /// How many pods may be evicted now.
     pub allowed: u32,
     pub healthy: u32,
+    /// How many must stay healthy.
     pub needed: u32,
+    /// How many there are when none is missing.
     pub expected: u32,
     /// Whether another object owns it.
     pub has_operator: bool,

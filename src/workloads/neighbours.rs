@@ -8,15 +8,18 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelecto
 use super::selector::selects;
 
 pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
-/// Those that hold the name of a node's zone.
+pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+/// Every label that holds the name of a node's zone.
 pub const ZONE_LABELS: [&str; 3] =
-    ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone", "topology.ebs.csi.aws.com/zone"];
+    [ZONE_LABEL, "failure-domain.beta.kubernetes.io/zone", "topology.ebs.csi.aws.com/zone"];
 const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 /// Only what the scheduler enforces. Preferences never leave a pod Pending.
 #[derive(Debug, Default, PartialEq)]
 pub struct Neighbourhood {
+    /// Its required pod affinity.
     pub wanted: Vec<Term>,
+    /// Its required pod anti-affinity.
     pub shunned: Vec<Term>,
     pub spread: Vec<Spread>,
     /// Each with its protocol.
@@ -32,6 +35,7 @@ pub struct Term {
     namespace_selector: Option<LabelSelector>,
 }
 
+/// A topology spread constraint. A domain is one value of its topology key, such as one zone.
 #[derive(Debug, PartialEq)]
 pub struct Spread {
     pub term: Term,
@@ -81,17 +85,14 @@ impl Neighbourhood {
             let number = if spec.host_network == Some(true) { Some(port.container_port) } else { port.host_port };
             Some((number.filter(|number| *number > 0)?, port.protocol.clone().unwrap_or("TCP".into())))
         });
-        let neighbourhood =
-            Neighbourhood {
-                wanted: terms(affinity.and_then(|it| {
-                    it.pod_affinity.as_ref()?.required_during_scheduling_ignored_during_execution.as_ref()
-                })),
-                shunned: terms(affinity.and_then(|it| {
-                    it.pod_anti_affinity.as_ref()?.required_during_scheduling_ignored_during_execution.as_ref()
-                })),
-                spread: constraints.filter(|it| it.when_unsatisfiable != "ScheduleAnyway").map(spread).collect(),
-                host_ports: on_host.collect(),
-            };
+        let attraction = affinity.and_then(|it| it.pod_affinity.as_ref());
+        let repulsion = affinity.and_then(|it| it.pod_anti_affinity.as_ref());
+        let neighbourhood = Neighbourhood {
+            wanted: terms(attraction.and_then(|it| it.required_during_scheduling_ignored_during_execution.as_ref())),
+            shunned: terms(repulsion.and_then(|it| it.required_during_scheduling_ignored_during_execution.as_ref())),
+            spread: constraints.filter(|it| it.when_unsatisfiable != "ScheduleAnyway").map(spread).collect(),
+            host_ports: on_host.collect(),
+        };
         (neighbourhood != Neighbourhood::default()).then_some(neighbourhood)
     }
 
@@ -134,8 +135,18 @@ pub enum Topology {
     Zone,
 }
 
+impl Topology {
+    /// What messages call one of its domains.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Topology::Host => "node",
+            Topology::Zone => "zone",
+        }
+    }
+}
+
 impl Term {
-    /// What it keeps the replicas of such a pod apart by, if it is about them.
+    /// Whether it goes by host or by zone, if it matches the replicas of a pod with this namespace and these labels.
     pub fn among_replicas(&self, namespace: &str, labels: &BTreeMap<String, String>) -> Option<Topology> {
         let topology = match self.topology_key.as_str() {
             HOSTNAME_LABEL => Topology::Host,
@@ -145,7 +156,7 @@ impl Term {
         self.matches(namespace, labels).then_some(topology)
     }
 
-    /// Some of the labels that every pod has which it matches.
+    /// Its `matchLabels`. Every pod that it matches has these, so they can be looked up in an index.
     pub fn required_labels(&self) -> impl Iterator<Item = (&String, &String)> {
         self.selector.iter().flat_map(|selector| selector.match_labels.iter().flatten())
     }

@@ -37,6 +37,7 @@ pub struct Nodes {
     /// What sentences call it, after "the".
     pub subject: String,
     pub half: Half,
+    /// Whether the group belongs to a pair. For any other, `half` only says whether it is Spot.
     pub(super) is_half: bool,
     /// Its pair's name if it is a half, and otherwise its own.
     pub pair_name: Known<String>,
@@ -50,19 +51,26 @@ pub struct Nodes {
     has_template: bool,
     /// `None` where the hardware, or what the image reserves, is not known.
     pub(super) room: Option<Room>,
-    /// Needed only for pods that ask for storage. `None` under a launch template.
+    /// A node's ephemeral storage, which only some pods ask for. `None` where the size of its disk is not known.
     storage: Known<Option<u128>>,
-    pub(super) bounds: Known<(u32, u32)>,
-    /// Of the DaemonSets, on each node.
+    pub(super) bounds: Known<Bounds>,
+    /// What the DaemonSets take on each node.
     pub(super) daemon_requests: Resources,
     pub(super) daemon_limits: Resources,
+}
+
+/// How many nodes a group may have.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Bounds {
+    pub min_size: u32,
+    pub max_size: u32,
 }
 
 /// Where a group's nodes can be.
 #[derive(Clone, Debug)]
 pub enum Zones {
     Named(BTreeSet<String>),
-    /// Those of these subnets, so at most as many.
+    /// Only its subnets are known. Each lies in one zone, so there are at most as many zones.
     OfSubnets(Known<BTreeSet<String>>),
 }
 
@@ -101,10 +109,10 @@ impl Nodes {
             has_template: config.launch.template.get()?.is_some() || config.launch.node.get()?.is_some(),
             room: unless_unknown(Room::of(shape))?,
             storage: unless_unknown(shape.disk_gib.map(|gib| u128::from(ephemeral_storage_gib(gib)) * 1024 * MIB)),
-            bounds: settings
-                .min_size
-                .count()
-                .and_then(|min| Ok((min.unwrap_or(0), settings.max_size.count()?.ok_or(CannotTell::Opaque)?))),
+            bounds: settings.min_size.count().and_then(|min_size| {
+                let max_size = settings.max_size.count()?.ok_or(CannotTell::Opaque)?;
+                Ok(Bounds { min_size: min_size.unwrap_or(0), max_size })
+            }),
             daemon_requests: Resources::default(),
             daemon_limits: Resources::default(),
         })
@@ -117,7 +125,7 @@ impl Nodes {
         }
     }
 
-    /// Without those that an agent removes once a node is ready.
+    /// Its taints, without those that an agent removes once a node is ready.
     pub(super) fn lasting_taints(&self) -> impl Iterator<Item = &Taint> {
         self.taints.iter().filter(|taint| !taint.is_temporary())
     }
@@ -155,7 +163,7 @@ impl Nodes {
         }
     }
 
-    /// The resources that are modelled.
+    /// What an empty node has of each resource that is modelled.
     pub fn resources(&self) -> Resources {
         let amount = |name: &str| Some((name.to_owned(), self.allocatable(name).ok()??));
         Resources([CPU, MEMORY, PODS, GPU, NEURON, STORAGE].into_iter().filter_map(amount).collect())
@@ -188,7 +196,7 @@ impl Nodes {
     }
 
     pub(super) fn max_size(&self) -> Known<u64> {
-        Ok(self.bounds?.1.into())
+        Ok(self.bounds?.max_size.into())
     }
 }
 

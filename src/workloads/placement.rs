@@ -10,12 +10,14 @@ use crate::domain::half::Half;
 use crate::domain::known::Known;
 use crate::domain::taint::Taint;
 
+/// How one workload fares on one group.
 #[derive(Debug)]
 pub struct Placement<'a> {
     pub nodes: &'a Nodes,
     pub untolerated: Vec<Taint>,
     /// What the pod selects that no node of the group has.
     pub unmatched: Option<String>,
+    /// A reason for each resource of which even an empty node has too little.
     pub insufficient: Vec<String>,
     /// Set if the pod selects only some of the group's types.
     pub only_types: Option<Vec<String>>,
@@ -32,7 +34,7 @@ pub struct Placed<'a> {
 }
 
 impl<'a> Placed<'a> {
-    /// Those that it runs on.
+    /// The groups that it can run on.
     pub fn groups(&self) -> impl Iterator<Item = &'a Nodes> {
         self.placements.iter().filter(|placement| placement.runs()).map(|placement| placement.nodes)
     }
@@ -57,6 +59,7 @@ impl Placement<'_> {
         self.untolerated.is_empty() && self.unmatched.is_none()
     }
 
+    /// Why it cannot run there. Empty if it can.
     pub fn reasons(&self) -> Vec<String> {
         let taints = self
             .untolerated
@@ -97,7 +100,8 @@ pub fn place<'a>(workload: &Workload, nodes: &'a Nodes) -> Known<Placement<'a>> 
         assumed: BTreeSet::new(),
     };
 
-    let (mut matching, mut first_miss) = (Vec::new(), None);
+    let mut matching = Vec::new();
+    let mut first_miss = None;
     for instance_type in &nodes.types {
         let mut matcher = Matcher { node: &nodes.of_type(instance_type.as_deref()), assumed: &mut placement.assumed };
         match pod.unmatched(&mut matcher)? {
@@ -115,7 +119,7 @@ pub fn place<'a>(workload: &Workload, nodes: &'a Nodes) -> Known<Placement<'a>> 
     }
 
     for (resource, asked) in &pod.requests.0 {
-        // A DaemonSet's own pod is among those already taken off.
+        // `free` leaves out what the DaemonSets take, which would count a DaemonSet's own pod twice.
         let has = if workload.is_daemon() { nodes.allocatable(resource)? } else { nodes.free(resource)? };
         match (has, &nodes.room) {
             (Some(has), _) if has >= *asked => {}

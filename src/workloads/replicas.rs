@@ -14,14 +14,16 @@ use crate::domain::finding::Finding;
 use crate::domain::known::{CannotTell, Known};
 use crate::domain::text::{abridged, counted, join};
 
-/// By the position of the workload.
+/// At most one finding for each workload, by its position in `all`.
 pub fn findings(all: &[Placed]) -> Known<BTreeMap<usize, Finding>> {
     let mut findings = BTreeMap::new();
-    // Workloads with the same rule keep away from each other's replicas too.
+    // Workloads with the same rule keep away from each other's replicas too. A rule goes by its topology, its name
+    // in a message, and its debug text, which stands in for its identity.
     let mut rivals: BTreeMap<(Topology, &str, String), Vec<usize>> = BTreeMap::new();
     let by_label = LazyCell::new(|| by_label(all));
     for (position, placed) in all.iter().enumerate() {
-        let (workload, pod) = (placed.workload, &placed.workload.pod);
+        let workload = placed.workload;
+        let pod = &workload.pod;
         let Some(own) = &pod.neighbourhood else { continue };
         if workload.is_daemon() || workload.is_batch() || workload.replicas == 0 || placed.groups().next().is_none() {
             continue;
@@ -41,7 +43,8 @@ pub fn findings(all: &[Placed]) -> Known<BTreeMap<usize, Finding>> {
         }
     }
     for ((topology, rule, _), positions) in rivals {
-        // Those that have the fewest groups to choose from may not fit although all together would.
+        // The workloads that are confined to some of the groups may not fit there, although all of them would fit
+        // in all the groups. So each set of groups that one of them can use is checked, and their union too.
         let groups_of = |position: &usize| BTreeSet::from_iter(all[*position].groups().map(|nodes| &nodes.key));
         let choices: BTreeSet<_> =
             positions.iter().map(groups_of).chain([positions.iter().flat_map(groups_of).collect()]).collect();
@@ -67,11 +70,10 @@ fn on_keeping_apart(topology: Topology, rule: &str, members: &[&Placed]) -> Know
     }
     let groups: BTreeMap<&String, &Nodes> = members.iter().flat_map(|it| it.groups()).map(|it| (&it.key, it)).collect();
     let groups: Vec<&Nodes> = groups.into_values().collect();
-    let (places, noun, advice) = match topology {
-        Topology::Host => {
-            (most_nodes(&groups)?, "node", "Raise max_size, run fewer replicas, or make it a preference.")
-        }
-        Topology::Zone => (most_zones(&groups)?, "zone", "Add a zone, run fewer replicas, or make it a preference."),
+    let noun = topology.noun();
+    let (places, advice) = match topology {
+        Topology::Host => (most_nodes(&groups)?, "Raise max_size, run fewer replicas, or make it a preference."),
+        Topology::Zone => (most_zones(&groups)?, "Add a zone, run fewer replicas, or make it a preference."),
     };
     let shared = match members {
         [_] => String::new(),
@@ -89,16 +91,18 @@ fn most_nodes(groups: &[&Nodes]) -> Known<u64> {
     groups.iter().map(|nodes| nodes.max_size()).sum()
 }
 
+/// The most zones in which these groups can have a node at once.
 fn most_zones(groups: &[&Nodes]) -> Known<u64> {
-    let (mut places, mut each) = (BTreeSet::new(), 0);
+    let mut places = BTreeSet::new();
+    let mut sum_over_groups = 0;
     for nodes in groups {
         let (Zones::Named(own) | Zones::OfSubnets(Ok(own))) = &nodes.zones else {
             return Err(CannotTell::UnknownValue);
         };
         places.extend(own);
-        each += nodes.max_size()?.min(own.len() as u64);
+        sum_over_groups += nodes.max_size()?.min(own.len() as u64);
     }
-    Ok(each.min(places.len() as u64))
+    Ok(sum_over_groups.min(places.len() as u64))
 }
 
 /// The workloads that keep pods running, by namespace and by each of their labels or none.
@@ -113,13 +117,15 @@ fn by_label<'a>(all: &[Placed<'a>]) -> ByLabel<'a> {
     index
 }
 
+/// A finding if the spread keeps some replicas Pending. `by_label` is called only then, since its index is costly.
 fn on_spread<'i, 'a: 'i>(
     placed: &Placed<'a>,
     spread: &'a Spread,
     by_label: impl Fn() -> &'i ByLabel<'a>,
 ) -> Known<Option<Finding>> {
     let Placed { workload, placements } = placed;
-    let (pod, replicas) = (&workload.pod, u64::from(workload.replicas));
+    let pod = &workload.pod;
+    let replicas = u64::from(workload.replicas);
     let Some(topology) = spread.term.among_replicas(&pod.namespace, &pod.labels) else { return Ok(None) };
     if replicas <= spread.max_skew.into() {
         return Ok(None);
@@ -128,12 +134,10 @@ fn on_spread<'i, 'a: 'i>(
         (!spread.honours_selectors || it.unmatched.is_none()) && (!spread.honours_taints || it.untolerated.is_empty())
     };
     let counted_groups: Vec<&Placement> = placements.iter().filter(is_counted).collect();
-    let (noun, at_best, with_every_group) = match topology {
-        Topology::Host => {
-            let (at_best, with_every_group) = by_host(workload, spread, &counted_groups)?;
-            ("node", at_best, with_every_group)
-        }
-        Topology::Zone => ("zone", by_zone(spread, &counted_groups)?, u64::MAX),
+    let noun = topology.noun();
+    let Ceiling { at_best, with_every_group } = match topology {
+        Topology::Host => by_host(workload, spread, &counted_groups)?,
+        Topology::Zone => Ceiling { at_best: by_zone(spread, &counted_groups)?, with_every_group: u64::MAX },
     };
     if with_every_group.min(at_best) >= replicas {
         return Ok(None);
@@ -173,20 +177,30 @@ fn on_spread<'i, 'a: 'i>(
     Ok(Some(code.finding(&workload.key, message, advice)))
 }
 
-/// The most replicas that the spread lets run: at best, and with a node in every group. No node may hold more than
-/// `max_skew` above the emptiest. A limit that room alone sets is not the spread's, and counts as none.
-fn by_host(workload: &Workload, spread: &Spread, counted: &[&Placement]) -> Known<(u64, u64)> {
+/// The most replicas that a spread lets run. `u64::MAX` stands for no limit.
+struct Ceiling {
+    /// When the groups that hold it back have no nodes, as far as their `min_size` allows that.
+    at_best: u64,
+    /// When every group has a node.
+    with_every_group: u64,
+}
+
+/// No node may hold more than `max_skew` above the emptiest. If the nodes lack the room in any case, the spread is not
+/// to blame, and there is no ceiling.
+fn by_host(workload: &Workload, spread: &Spread, counted: &[&Placement]) -> Known<Ceiling> {
     struct Hosts {
+        /// How many replicas one node has room for.
         holds: u64,
+        /// The most nodes that the group may have.
         most: u64,
         may_be_none: bool,
     }
     let hosts = |it: &&Placement| {
         let holds = if it.runs() { it.nodes.pods_per_node(workload)? } else { 0 };
-        Ok(Hosts { holds, most: it.nodes.max_size()?, may_be_none: it.nodes.bounds?.0 == 0 })
+        Ok(Hosts { holds, most: it.nodes.max_size()?, may_be_none: it.nodes.bounds?.min_size == 0 })
     };
     let groups = counted.iter().map(hosts).collect::<Known<Vec<_>>>()?;
-    // With only the groups whose nodes hold `emptiest` or more.
+    // The replicas that run if only those groups have nodes whose nodes hold `emptiest` or more.
     let total = |emptiest: u64| -> u64 {
         let present = || groups.iter().filter(|it| it.holds >= emptiest);
         let has_enough = present().map(|it| it.most).sum::<u64>() >= spread.min_domains.into();
@@ -194,15 +208,16 @@ fn by_host(workload: &Workload, spread: &Spread, counted: &[&Placement]) -> Know
         present().fold(0, |sum, it| sum.saturating_add(it.most * it.holds.min(ceiling)))
     };
     if groups.iter().fold(0, |sum: u64, it| sum.saturating_add(it.most * it.holds)) < workload.replicas.into() {
-        return Ok((u64::MAX, u64::MAX));
+        return Ok(Ceiling { at_best: u64::MAX, with_every_group: u64::MAX });
     }
     let levels = || groups.iter().map(|it| it.holds);
     let highest = groups.iter().filter(|it| !it.may_be_none).map(|it| it.holds).min().unwrap_or(u64::MAX);
     let at_best = levels().filter(|level| *level <= highest).map(total).max().unwrap_or(0);
-    Ok((at_best, total(levels().min().unwrap_or(0))))
+    Ok(Ceiling { at_best, with_every_group: total(levels().min().unwrap_or(0)) })
 }
 
-/// With too few zones, or one that it cannot use, no zone may hold more than `max_skew`.
+/// The most replicas that a spread by zone lets run. If there are too few zones, or one that the pod cannot use, the
+/// emptiest zone counts as having none, so no zone may hold more than `max_skew`.
 fn by_zone(spread: &Spread, counted: &[&Placement]) -> Known<u64> {
     let groups = |runs: bool| counted.iter().filter(move |it| it.runs() == runs).map(|it| it.nodes);
     let named = |nodes: &Nodes| if let Zones::Named(zones) = &nodes.zones { Some(zones.clone()) } else { None };
@@ -212,7 +227,7 @@ fn by_zone(spread: &Spread, counted: &[&Placement]) -> Known<u64> {
     for (nodes, usable) in groups(false).filter_map(|nodes| Some((nodes, usable.as_ref()?))) {
         // Auto Scaling fills its zones evenly, so it must leave the shared ones once it has more nodes than those.
         let Some(own) = named(nodes).filter(|own| !own.is_subset(usable)) else { continue };
-        has_idle_zone |= nodes.bounds?.0 as usize > own.intersection(usable).count();
+        has_idle_zone |= nodes.bounds?.min_size as usize > own.intersection(usable).count();
     }
     let all = Vec::from_iter(counted.iter().map(|it| it.nodes));
     if has_idle_zone || (spread.min_domains > 1 && most_zones(&all)? < spread.min_domains.into()) {

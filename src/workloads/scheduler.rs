@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::NodeSelector;
 
-use super::neighbours::{HOSTNAME_LABEL, Spread, Term, ZONE_LABELS};
+use super::neighbours::{HOSTNAME_LABEL, Spread, Term, ZONE_LABEL, ZONE_LABELS};
 use super::node::Nodes;
 use super::pod::Pod;
 use super::quantity::{self, CPU, MEMORY, PODS, Resources};
@@ -30,7 +30,7 @@ impl Demand<'_> {
     }
 
     /// Whether where one of the two goes can change where the other may.
-    fn minds(&self, other: &Demand) -> bool {
+    fn interacts_with(&self, other: &Demand) -> bool {
         let one_way = |one: &Pod, other: &Pod| {
             one.neighbourhood.as_ref().is_some_and(|own| {
                 own.terms().any(|term| term.matches(&other.namespace, &other.labels)) || shares_a_port(one, other)
@@ -40,6 +40,7 @@ impl Demand<'_> {
     }
 }
 
+/// One node, real or expected, with the pods that are placed on it.
 #[derive(Clone, Debug)]
 pub struct Host<'a> {
     pub name: Cow<'a, str>,
@@ -97,7 +98,7 @@ impl<'a> Host<'a> {
         }
     }
 
-    /// The value of a label. Empty if it has one that we do not know.
+    /// Its domain for a topology key, which is the value of that label. Empty if it has a value that we do not know.
     pub fn domain(&self, topology_key: &str) -> Option<&str> {
         match Labelled::label(self, topology_key, &[]) {
             Ok(Label::Is(value)) => Some(value),
@@ -153,17 +154,17 @@ fn shares_a_port(one: &Pod, other: &Pod) -> bool {
     both.is_some_and(|(one, other)| one.host_ports.iter().any(|port| other.host_ports.contains(port)))
 }
 
-/// Hosts go by their position.
+/// A model of the Kubernetes scheduler over a set of hosts, which go by their positions in `hosts`.
 #[derive(Clone, Default)]
 pub struct Scheduler<'a> {
     pub hosts: Vec<Host<'a>>,
-    /// The pods that shun others, each with its host.
+    /// The pods that have a required anti-affinity, each with its host. They also keep away pods that have none.
     shunning: Vec<(&'a Pod, usize)>,
 }
 
 /// What the pods that are already placed mean for one more.
 struct Surroundings<'s> {
-    /// Each as a topology key and its value.
+    /// The domains that anti-affinity rules out, each as a topology key and its value.
     shunned: BTreeSet<(&'s str, &'s str)>,
     /// For each term of its affinity, the domains that have such pods. `None` for the first pod of its kind.
     wanted: Vec<(&'s Term, Option<BTreeSet<&'s str>>)>,
@@ -186,6 +187,7 @@ impl<'a> Scheduler<'a> {
         }
     }
 
+    /// Takes a pod off a host, if it is there. The pod goes by its address, since replicas are equal in value.
     pub fn unbind(&mut self, pod: &Pod, host: usize) {
         let Some(position) = self.hosts[host].pods.iter().position(|it| std::ptr::eq(*it, pod)) else { return };
         self.hosts[host].pods.swap_remove(position);
@@ -197,7 +199,7 @@ impl<'a> Scheduler<'a> {
 
     /// Gives a new host the pod of a DaemonSet, if it would have one. `pod` is that on the node `elsewhere`.
     pub fn start_daemon(&mut self, pod: &'a Pod, elsewhere: &'a str, host: usize) {
-        // A DaemonSet's pod selects its own node by name.
+        // A DaemonSet's pod selects its own node by name, so the host goes by that name for the test.
         let name = std::mem::replace(&mut self.hosts[host].name, elsewhere.into());
         let runs = self.hosts[host].runs_daemon(pod);
         self.hosts[host].name = name;
@@ -237,18 +239,19 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Whether every one of these pods finds a node, in whatever order they are scheduled and wherever the others go.
-    /// Each comes with the hosts that take it now.
+    /// Each comes with the hosts that take it now. The answer errs towards no: a pod counts as safe only if the others
+    /// are too few to crowd it out of all its hosts, and none of them has a rule about it.
     pub fn all_find_room(&self, waiting: &[(Demand, Vec<usize>)]) -> bool {
         let mut largest = Resources::default();
         waiting.iter().for_each(|(demand, _)| largest.raise_to(&demand.pod.requests));
-        let others = waiting.len() as u128 - 1;
+        let others = waiting.len().saturating_sub(1) as u128;
         waiting.iter().enumerate().all(|(position, (demand, hosts))| {
             let mut pods_to_crowd_it_out = hosts.iter().scan(0, |sum: &mut u128, host| {
                 *sum = sum.saturating_add(self.hosts[*host].slack(demand.pod, &largest)).saturating_add(1);
                 Some(*sum)
             });
             pods_to_crowd_it_out.any(|needed| needed > others)
-                && !waiting[..position].iter().any(|(other, _)| demand.minds(other))
+                && !waiting[..position].iter().any(|(other, _)| demand.interacts_with(other))
         })
     }
 
@@ -280,6 +283,7 @@ impl<'a> Scheduler<'a> {
         }
         let found: Vec<(&Term, BTreeSet<&str>)> =
             own.wanted.iter().map(|term| (term, domains(term).collect())).collect();
+        // The scheduler lets a pod that wants to be near its own kind go anywhere while there is no other.
         let is_first_of_its_kind =
             found.iter().all(|(term, found)| found.is_empty() && term.matches(&pod.namespace, &pod.labels));
         surroundings.wanted =
@@ -289,6 +293,7 @@ impl<'a> Scheduler<'a> {
         surroundings
     }
 
+    /// The domains in which one more such pod would break `spread`, which is one of `all` its constraints.
     fn crowded_domains(&self, pod: &Pod, spread: &Spread, all: &[Spread]) -> BTreeSet<&str> {
         let counts_for_it = |host: &&Host| {
             all.iter().all(|other| host.domain(&other.term.topology_key).is_some_and(|value| !value.is_empty()))
@@ -326,7 +331,7 @@ fn refusal(demand: &Demand, surroundings: &Surroundings, host: &Host) -> Option<
             total => format!("insufficient {resource} (it asks for {}, and a node has {})", show(*asked), show(total)),
         });
     }
-    if surroundings.depends_on_zone && host.domain(ZONE_LABELS[0]) == Some("") {
+    if surroundings.depends_on_zone && host.domain(ZONE_LABEL) == Some("") {
         return Some("no certainty of a node in the zone that it needs".into());
     }
     let mut matcher = Matcher { node: host, assumed: &mut BTreeSet::new() };

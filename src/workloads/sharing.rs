@@ -1,4 +1,6 @@
 //! Workloads that can use several groups: where each is counted, and whether those groups hold them together.
+//!
+//! Groups go by their positions. A workload's *choice* is the set of groups that it can run on.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -11,14 +13,35 @@ use crate::domain::finding::Finding;
 use crate::domain::known::Known;
 use crate::domain::text::{abridged, join};
 
-/// Each is compared with all the others. Real manifests make a few dozen.
+/// Each choice is compared with all the others, so only so many are checked. Real manifests make a few dozen.
 const MOST_CHOICES: usize = 1000;
 
-/// For each group, the workloads that count on it, each with how many replicas. A workload counts on the groups that
-/// it prefers, and on Spot only if it is drawn there. Equal groups are filled evenly.
-pub fn shares<'p, 'a>(groups: &[Nodes], all: &'p [Placed<'a>]) -> Known<Vec<Vec<(&'p Placed<'a>, u32)>>> {
+/// The replicas of one workload that are counted on one group.
+#[derive(Clone)]
+pub struct Share<'p, 'a> {
+    pub placed: &'p Placed<'a>,
+    pub replicas: u32,
+}
+
+/// A group on which a workload is counted.
+struct Home {
+    position: usize,
+    pods_per_node: f64,
+    max_size: f64,
+}
+
+impl Home {
+    /// How many of the workload's pods it holds at its largest.
+    fn slots(&self) -> f64 {
+        self.pods_per_node * self.max_size
+    }
+}
+
+/// The shares of each group. A workload is counted on the groups that it prefers, and on Spot only if it is drawn
+/// there. Groups that suit it equally are filled evenly.
+pub fn shares<'p, 'a>(groups: &[Nodes], all: &'p [Placed<'a>]) -> Known<Vec<Vec<Share<'p, 'a>>>> {
     let mut shares = vec![Vec::new(); groups.len()];
-    let mut nodes_taken = vec![0.0; groups.len()];
+    let mut nodes_taken = vec![0.0_f64; groups.len()];
     for placed in all.iter().filter(|placed| !placed.workload.is_daemon()) {
         let rank = |position: &usize| {
             let placement = &placed.placements[*position];
@@ -28,30 +51,33 @@ pub fn shares<'p, 'a>(groups: &[Nodes], all: &'p [Placed<'a>]) -> Known<Vec<Vec<
         let mut homes = Vec::new();
         for position in placed.positions().filter(|position| Some(rank(position)) == best) {
             let nodes = &groups[position];
-            homes.push((
+            homes.push(Home {
                 position,
-                nodes.pods_per_node(placed.workload)?.max(1) as f64,
-                nodes.max_size()?.max(1) as f64,
-            ));
+                pods_per_node: nodes.pods_per_node(placed.workload)?.max(1) as f64,
+                max_size: nodes.max_size()?.max(1) as f64,
+            });
         }
         // The emptiest comes first, and takes what rounding leaves over.
-        let fullness = |(position, _, max_size): &(usize, f64, f64)| nodes_taken[*position] / max_size;
+        let fullness = |home: &Home| nodes_taken[home.position] / home.max_size;
         homes.sort_by(|one, other| fullness(one).total_cmp(&fullness(other)));
-        let mut slots: f64 = homes.iter().map(|(_, per_node, max_size)| per_node * max_size).sum();
+        let mut slots: f64 = homes.iter().map(Home::slots).sum();
         let mut left = placed.workload.replicas;
-        for (position, per_node, max_size) in homes {
-            let own = per_node * max_size;
-            let share = ((f64::from(left) * own / slots.max(own)).ceil() as u32).min(left);
-            (left, slots) = (left - share, slots - own);
-            nodes_taken[position] += f64::from(share) / per_node;
-            shares[position].extend((share > 0).then_some((placed, share)));
+        for home in homes {
+            let own = home.slots();
+            let replicas = ((f64::from(left) * own / slots.max(own)).ceil() as u32).min(left);
+            left -= replicas;
+            slots -= own;
+            nodes_taken[home.position] += f64::from(replicas) / home.pods_per_node;
+            if replicas > 0 {
+                shares[home.position].push(Share { placed, replicas });
+            }
         }
     }
     Ok(shares)
 }
 
-/// The smallest choices of several groups that cannot hold what runs only on them. `is_over` tells the groups that
-/// are too small by themselves.
+/// The smallest choices of several groups that cannot hold what runs only on them. `is_over` says whether a group
+/// is too small by itself. A choice with such a group is skipped, since the group has its own finding.
 pub fn overflows(
     groups: &[Nodes],
     all: &[Placed],
@@ -60,7 +86,8 @@ pub fn overflows(
     let mut demands: BTreeMap<Vec<usize>, Resources> = BTreeMap::new();
     let mut shortfalls: BTreeMap<Vec<usize>, String> = BTreeMap::new();
     for placed in all.iter().filter(|it| !it.workload.is_daemon() && !it.workload.is_batch()) {
-        let (workload, choice) = (placed.workload, Vec::from_iter(placed.positions()));
+        let workload = placed.workload;
+        let choice = Vec::from_iter(placed.positions());
         if choice.len() > 1 {
             let slots = |nodes: &Nodes| Ok(u128::from(nodes.max_size()? * nodes.pods_per_node(workload)?));
             let slots = placed.groups().map(slots).sum::<Known<u128>>()?;
@@ -82,29 +109,33 @@ pub fn overflows(
         let mut asked = Resources::default();
         let confined = demands.iter().filter(|(own, _)| !own.is_empty() && is_within(own, choice));
         confined.for_each(|(_, demand)| asked.add(demand, 1));
-        let members = || choice.iter().map(|position| &groups[*position]);
-        let mut shortfall = shortfalls.remove(choice);
-        for resource in asked.0.keys() {
-            let room = |nodes: &Nodes| {
-                Ok(nodes.free(resource)?.zip(Some(nodes.max_size()?)).map(|(free, size)| free * u128::from(size)))
-            };
-            let room = members().map(room).sum::<Known<Option<u128>>>()?.filter(|room| *room < asked.get(resource));
-            let show = |amount| quantity::show(resource, amount);
-            let words = |room| {
-                format!(
-                    "have {} of {resource}, and what runs only there asks for {}",
-                    show(room),
-                    show(asked.get(resource))
-                )
-            };
-            shortfall = shortfall.or(room.map(words));
-        }
-        if let Some(shortfall) = shortfall {
-            let names = join(abridged(members().map(|nodes| nodes.key.clone()), 4));
+        let members: Vec<&Nodes> = choice.iter().map(|position| &groups[*position]).collect();
+        let of_resources = resource_shortfall(&members, &asked)?;
+        if let Some(shortfall) = shortfalls.remove(choice).or(of_resources) {
+            let names = join(abridged(members.iter().map(|nodes| nodes.key.clone()), 4));
             let message = format!("Some pods stay Pending. At their largest, {names} together {shortfall}.");
             let advice = "Raise the max_size of one of them, or use larger types.";
             overflows.push((choice.clone(), OVER_MAX_SIZE.finding(&groups[choice[0]].key, message, advice)));
         }
     }
     Ok(overflows)
+}
+
+/// In words, the first resource of which the groups have less than is asked for, even at their largest.
+fn resource_shortfall(groups: &[&Nodes], asked: &Resources) -> Known<Option<String>> {
+    let mut shortfall: Option<String> = None;
+    for (resource, amount) in &asked.0 {
+        let room_of = |nodes: &Nodes| -> Known<Option<u128>> {
+            let per_node = nodes.free(resource)?;
+            let max_size = u128::from(nodes.max_size()?);
+            Ok(per_node.map(|free| free * max_size))
+        };
+        let room = groups.iter().copied().map(room_of).sum::<Known<Option<u128>>>()?;
+        if let Some(room) = room.filter(|room| room < amount && shortfall.is_none()) {
+            let has = quantity::show(resource, room);
+            let wants = quantity::show(resource, *amount);
+            shortfall = Some(format!("have {has} of {resource}, and what runs only there asks for {wants}"));
+        }
+    }
+    Ok(shortfall)
 }
