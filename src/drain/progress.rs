@@ -202,7 +202,7 @@ impl Drain {
             evicted: self.evicted.keys().map(String::as_str).collect(),
         };
         let wanted = patches::wanted(index, &self.order, &wishes);
-        // An earlier run may have taken a node out only a moment ago, so the delay also starts at the first sight of one.
+        // An earlier run may have taken a node out only a moment ago, so the delay also starts when one is first seen.
         let starts_delay =
             |it: &Marking| it.marks.unbalanced && (self.unbalanced_at.is_none() || !it.node.ours.unbalanced);
         if wanted.iter().any(starts_delay) {

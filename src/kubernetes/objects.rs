@@ -143,7 +143,7 @@ pub fn job(job: Job) -> Option<Controller> {
     let spec = job.spec?;
     let status = job.status.unwrap_or_default();
     let rules = spec.pod_failure_policy.iter().flat_map(|policy| &policy.rules);
-    // The first rule that matches decides. An evicted pod has the condition DisruptionTarget, and may have any exit code.
+    // The first rule that matches decides. An evicted pod has the condition DisruptionTarget, and any exit code.
     let mut may_match = rules.filter(|rule| {
         let on_disruption = rule.on_pod_conditions.iter().flatten().any(|it| it.type_ == "DisruptionTarget");
         on_disruption || (rule.on_exit_codes.is_some() && rule.action.starts_with("Fail"))

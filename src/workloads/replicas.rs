@@ -200,7 +200,7 @@ fn by_host(workload: &Workload, spread: &Spread, counted: &[&Placement]) -> Know
         Ok(Hosts { holds, most: it.nodes.max_size()?, may_be_none: it.nodes.bounds?.min_size == 0 })
     };
     let groups = counted.iter().map(hosts).collect::<Known<Vec<_>>>()?;
-    // The replicas that run if only those groups have nodes whose nodes hold `emptiest` or more.
+    // The replicas that run if each group whose nodes hold fewer than `emptiest` has no node.
     let total = |emptiest: u64| -> u64 {
         let present = || groups.iter().filter(|it| it.holds >= emptiest);
         let has_enough = present().map(|it| it.most).sum::<u64>() >= spread.min_domains.into();
