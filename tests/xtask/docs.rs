@@ -15,6 +15,49 @@ use tf_provider::schema::{AttributeConstraint, Block, FunctionSchema, NestedBloc
 
 use crate::support::repository;
 
+const WHERE_TO_START: &str = "
+A pair is an On-Demand node group and a Spot node group in one resource. [Install](guides/installing.md) the provider,
+and follow the [tutorial](guides/tutorial.md). [Concepts](guides/concepts.md) defines the terms that these pages use,
+and [`eksspot_node_group_pair`](resources/node_group_pair.md) lists the resource's arguments.
+";
+
+const ABOUT_THE_PAIR: &str = "
+The blocks `on_demand` and `spot` are the pair's two **halves**. If you set an argument on both the pair and a half, the
+half's value wins. Some changes **roll** a half: EKS replaces the nodes of its group. Others **swap** it: the provider
+creates a new group, called the successor, moves the pods there, and deletes the old group.
+
+- [Concepts](../guides/concepts.md) explains these terms, with a diagram.
+- [Changing a pair](../guides/changes.md) says what each edit does, and what happens when an apply fails.
+- [Watching a long apply](../guides/watching.md) shows how to follow a roll or a swap with `TF_LOG_PROVIDER=info`.
+";
+
+const ABOUT_THE_RULES: &str = r#"
+To change a rule's level, set `rules = { CODE = "off" }` on the resource, or use `"warn"` or `"error"`.
+[Planning in CI](ci.md) says when each rule runs, and [Concepts](concepts.md) defines terms such as "half". In the
+examples, `# ...` stands for the rest of a correct block.
+
+| Code | Level | Checks |
+|---|---|---|
+"#;
+
+const TROUBLESHOOTING: &str = "
+[Concepts](concepts.md) defines the terms on this page.
+
+## An apply is slow or stuck
+
+Run it with `TF_LOG_PROVIDER=info` to see what it is waiting for. [Watching a long apply](watching.md) explains each
+line of that log, and what to look at if the apply is already running. If pods do not move, see
+[When a drain stops](drains.md#when-a-drain-stops).
+
+## A group fails or is unhealthy
+
+EKS reports the problem with a health code. The provider's error or warning quotes that, and adds the advice of the
+first row below that matches. [Failures](changes.md#failures) says what the next apply does.
+
+| EKS's code | When | What to do |
+|---|---|---|
+";
+
 struct Page {
     path: String,
     text: String,
@@ -151,10 +194,7 @@ fn findings(introduction: &str, codes: &[Code]) -> String {
 }
 
 fn troubleshooting() -> Page {
-    let mut body =
-        "\nAn error or a warning gives the first row that fits. [Failures](changes.md#failures) says what the \
-                    next apply does.\n\n| EKS's code | When | What to do |\n|---|---|---|\n"
-            .to_owned();
+    let mut body = TROUBLESHOOTING.to_owned();
     for cause in CAUSES {
         let codes = Vec::from_iter(cause.codes.iter().map(|code| format!("`{code}`"))).join(", ");
         let words = Vec::from_iter(cause.words.iter().map(|word| format!("{word:?}"))).join(" or ");
@@ -169,29 +209,25 @@ fn troubleshooting() -> Page {
             (if codes.is_empty() { "any" } else { &codes }, Vec::from_iter(words.into_iter().chain(setting)));
         writeln!(body, "| {codes} | {} | {}{sequel} |", when.join(", and "), cause.advice).unwrap();
     }
-    page("guides/troubleshooting.md", "Troubleshooting", "Why a group fails or is unhealthy, and what to do.", &body)
+    page("guides/troubleshooting.md", "Troubleshooting", "What to do when an apply is slow or a group fails.", &body)
 }
 
 fn pages() -> Vec<Page> {
     let mut pages = vec![rules(), troubleshooting()];
     let (plugin, diags) = (eksspot::provider::plugin(Arc::new(Live)), &mut Diagnostics::default());
     let provider = plugin.provider.schema(diags).unwrap().block;
-    let pointer = "\nStart with [Installing](guides/installing.md), then [the pair](resources/node_group_pair.md) and \
-                   [its rules](guides/rules.md).\n";
     pages.push(page(
         "index.md",
         "eksspot Provider",
         &provider.description.content,
         &format!(
-            "{pointer}{}{}",
+            "{WHERE_TO_START}{}{}",
             example("Example", "terraform", "provider/provider.tf"),
             schema("## Schema", &provider)
         ),
     ));
     for (name, resource) in &plugin.resources {
         let block = resource.schema(diags).unwrap().block;
-        let guide = "\n[Changing a pair](../guides/changes.md) explains sizes, rolls, swaps and failures. Where an \
-                     argument stands on both the pair and a half, the half wins.\n";
         let usage = example("Example", "terraform", &format!("resources/{name}/resource.tf"));
         let import = example("Import", "shell", &format!("resources/{name}/import.sh"))
             + "\nSee [Migrating](../guides/migration.md).\n";
@@ -199,7 +235,7 @@ fn pages() -> Vec<Page> {
             &format!("resources/{}.md", name.trim_start_matches("eksspot_")),
             name,
             &block.description.content,
-            &format!("{guide}{usage}{}{import}", schema("## Schema", &block)),
+            &format!("{ABOUT_THE_PAIR}{usage}{}{import}", schema("## Schema", &block)),
         ));
     }
     for (name, source) in &plugin.data_sources {
@@ -207,7 +243,7 @@ fn pages() -> Vec<Page> {
         let mut body = example("Example", "terraform", &format!("data-sources/{name}/data-source.tf"))
             + &schema("## Schema", &block);
         if *name == "eksspot_cluster" {
-            let introduction = "These come beside those of the [rules](../guides/rules.md) and of \
+            let introduction = "It reports these, and also those of the [rules](../guides/rules.md) and of \
                                 [`check_workloads`](../functions/check_workloads.md#findings). \
                                 [The guide](../guides/auditing.md) says what is read.";
             body += &findings(introduction, &[eksspot::audit::CODES, &[eksspot::drain::BUDGET_SPENT]].concat());
@@ -232,10 +268,7 @@ fn pages() -> Vec<Page> {
 }
 
 fn rules() -> Page {
-    let mut body = "\nChange a level with `rules = { CODE = \"off\" }`, `\"warn\"` or `\"error\"` on the resource. \
-                    [Planning in CI](ci.md) says when each rule runs. In the examples, `# ...` stands for the rest of \
-                    a sound block.\n\n| Code | Level | Judges |\n|---|---|---|\n"
-        .to_owned();
+    let mut body = ABOUT_THE_RULES.to_owned();
     for rule in RULES {
         let level = if rule.kind == Kind::Advice { "warn" } else { "error" };
         writeln!(body, "| [`{0}`](#{0}) | {level} | {1} |", rule.code, rule.scope()).unwrap();
