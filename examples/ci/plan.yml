@@ -10,7 +10,7 @@ permissions:
 env:
   # The repository that holds eksspot's releases, as OWNER/NAME.
   EKSSPOT_REPOSITORY: ${{ vars.EKSSPOT_REPOSITORY }}
-  EKSSPOT_VERSION: 0.1.0
+  EKSSPOT_VERSION: 0.2.0
   EKSSPOT_OFFLINE: "1"
   EKSSPOT_STRICT: "1"
   CONFIGURATION: .
