@@ -66,7 +66,7 @@ fn can_be_interrupted<'a>(census: &Census<'a>, pod: &'a LivePod, replicas: &[&Li
         && index.kind(pod) == Kind::Replica
         && replicas.iter().filter(|it| it.is_ready).count() > 1
         && is_budgeted
-        && replicas.iter().all(|it| it.claims.is_empty())
+        && replicas.iter().all(|it| it.volume_claims.is_empty())
         && spec.local_volumes.is_empty()
         && spec.safe_to_evict != Some(false)
         && spec.grace_seconds <= NOTICE_SECONDS

@@ -52,7 +52,7 @@ fn report(group: &AutoScalingGroup) -> ScalingReport {
         (group.health_check_type().is_some_and(|kind| kind.contains("ELB")), "its load balancer health checks"),
         (group.instance_maintenance_policy.is_some(), "its instance maintenance policy"),
     ];
-    let customs = (settings.into_iter().filter(|(is_set, _)| *is_set).map(|(_, setting)| setting.to_owned()))
+    let custom_settings = (settings.into_iter().filter(|(is_set, _)| *is_set).map(|(_, setting)| setting.to_owned()))
         .chain(suspended.map(|process| format!("the suspension of {process}")))
         .chain(sources.filter_map(|it| Some(format!("the traffic source {}", it.identifier()?))));
     ScalingReport {
@@ -62,7 +62,7 @@ fn report(group: &AutoScalingGroup) -> ScalingReport {
             as u32,
         tags: tags.collect(),
         attachments: target_groups.chain(classic).collect(),
-        customs: customs.collect(),
+        custom_settings: custom_settings.collect(),
         has_warm_pool: group.warm_pool_configuration.is_some(),
     }
 }

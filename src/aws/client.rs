@@ -88,7 +88,7 @@ impl Cloud for Aws {
         self.config.region().map_or("", AsRef::as_ref)
     }
 
-    fn impatient(&self) -> Arc<dyn Cloud> {
+    fn with_few_retries(&self) -> Arc<dyn Cloud> {
         Arc::new(Aws::sharing(self.config.clone(), BRIEF_SILENCE, self.eks_calls.clone()))
     }
 

@@ -22,4 +22,4 @@ pub use settings::{
 };
 pub use spec::{Desired, GroupSpec, Inputs};
 pub use steps::{Consent, Disruption, HalfChange, Lane, Step, change, destruction, stages};
-pub use templates::{TemplateSetting, template_request};
+pub use templates::{TemplateInputs, template_request};

@@ -82,7 +82,7 @@ fn registration_digest(settings: &Settings) -> String {
 }
 
 /// What a template takes from outside its half's arguments.
-pub struct TemplateSetting<'a> {
+pub struct TemplateInputs<'a> {
     pub group: &'a str,
     pub predecessor: Option<&'a Group>,
     pub owner: &'a str,
@@ -95,9 +95,9 @@ pub struct TemplateSetting<'a> {
 pub fn template_request(
     spec: &GroupSpec,
     node: &NodeConfig,
-    setting: &TemplateSetting,
+    inputs: &TemplateInputs,
 ) -> Result<TemplateRequest, String> {
-    let TemplateSetting { group, predecessor, owner, cluster, root_device } = *setting;
+    let TemplateInputs { group, predecessor, owner, cluster, root_device } = *inputs;
     let live_ami_type = || predecessor.and_then(|old| old.launch.ami());
     let ami_type = spec.shape(predecessor).ami_type.ok().or_else(live_ami_type);
     let (ami_type, family) = ami_type
@@ -109,7 +109,7 @@ pub fn template_request(
         script: node.setup_script.given(),
         settings: node.settings.given(),
         max_pods: spec.config.max_pods.count().unwrap_or_default(),
-        bootstrap: node.image.given().map(|image| bootstrap(spec, image, setting)).transpose()?,
+        bootstrap: node.image.given().map(|image| bootstrap(spec, image, inputs)).transpose()?,
     };
     let mut launch_tags = spec.managed_tags();
     launch_tags.retain(|key, _| reaches_instances(key) && !is_set_by_eks(&cluster.name, key));
@@ -163,15 +163,15 @@ fn volumes(spec: &GroupSpec, node: &NodeConfig, ami_type: AmiType, root_device: 
 
 /// What a custom image needs to join. It includes the labels and taints, because EKS adds those only some time after a
 /// node joins, and pods could land before that.
-fn bootstrap(spec: &GroupSpec, image: &str, setting: &TemplateSetting) -> Result<Bootstrap, String> {
-    let cluster = setting.cluster;
+fn bootstrap(spec: &GroupSpec, image: &str, inputs: &TemplateInputs) -> Result<Bootstrap, String> {
+    let cluster = inputs.cluster;
     let needed = |detail: &Option<String>| {
         detail
             .clone()
             .ok_or_else(|| format!("EKS does not yet give the details that nodes need to join {}.", cluster.name))
     };
     let of_eks =
-        [(NODE_GROUP_LABEL, setting.group), (CAPACITY_TYPE_LABEL, spec.half.capacity_type()), (IMAGE_LABEL, image)];
+        [(NODE_GROUP_LABEL, inputs.group), (CAPACITY_TYPE_LABEL, spec.half.capacity_type()), (IMAGE_LABEL, image)];
     let mut labels = spec.settings.labels.clone();
     labels.extend(of_eks.map(|(key, value)| (key.to_owned(), value.to_owned())));
     Ok(Bootstrap {

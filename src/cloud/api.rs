@@ -55,7 +55,7 @@ pub struct Role {
 pub trait Cloud: Send + Sync {
     fn region(&self) -> &str;
     /// The same cloud, giving up soon on an endpoint that does not answer: for look-ups that a plan can do without.
-    fn impatient(&self) -> Arc<dyn Cloud>;
+    fn with_few_retries(&self) -> Arc<dyn Cloud>;
     async fn account(&self) -> Result<String>;
     /// A bearer token for a cluster's API, good for 15 minutes.
     async fn cluster_token(&self, cluster: &str) -> Result<String>;

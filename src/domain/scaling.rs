@@ -36,7 +36,7 @@ pub struct ScalingReport {
     pub tags: Tags,
     pub attachments: Attachments,
     /// What somebody has set on it that a new group would lack, in words.
-    pub customs: Vec<String>,
+    pub custom_settings: Vec<String>,
     /// This counts a pool that was made outside EKS too.
     pub has_warm_pool: bool,
 }

@@ -116,7 +116,8 @@ impl<'r, 'a> Round<'r, 'a> {
     /// The hosts that would take the pod's replacement, if any.
     pub fn places(&mut self, pod: &'a LivePod) -> Result<(Demand<'a>, Vec<usize>), Hold> {
         // Replicas can differ in where they may go if they have volumes, or rules about their neighbours.
-        let controller = pod.owner.as_ref().filter(|_| pod.claims.is_empty() && pod.spec.neighbourhood.is_none());
+        let controller =
+            pod.owner.as_ref().filter(|_| pod.volume_claims.is_empty() && pod.spec.neighbourhood.is_none());
         if let Some(reason) = controller.and_then(|owner| self.refused.get(owner.uid.as_str())) {
             return Err(Hold::Room(reason.clone()));
         }

@@ -38,7 +38,7 @@ pub fn victims(snapshot: &Snapshot, order: &Order, machines: &[Machine], keep: u
         let Some(cost) = index.node(pod).and_then(|node| costs.get_mut(node.instance_id.as_deref()?)) else { continue };
         let is_blocked = index.budgets(pod).iter().any(|budget| budget.allowed == 0);
         cost.is_guarded |= is_blocked || matches!(index.kind(pod), Kind::Irreplaceable(_) | Kind::Unrepeatable);
-        cost.pods_with_volumes += usize::from(!pod.claims.is_empty());
+        cost.pods_with_volumes += usize::from(!pod.volume_claims.is_empty());
         cost.pods += 1;
     }
 

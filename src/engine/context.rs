@@ -32,7 +32,7 @@ pub(super) struct Ledger {
     pub progress: Halves<String>,
     pub sized: Halves<bool>,
     /// The drain whose nodes are to be reopened if the run ends now.
-    pub closed: Halves<Option<Order>>,
+    pub to_reopen: Halves<Option<Order>>,
     pub errors: Vec<Notice>,
     pub warnings: Vec<Notice>,
 }

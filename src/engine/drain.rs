@@ -66,7 +66,7 @@ impl Engine {
         if let Err(reason) = timeout(limit, draining).await.map_err(late).flatten() {
             self.warn(Notice::not_drained(&names, &reason));
         }
-        self.ledger().closed[half] = None;
+        self.ledger().to_reopen[half] = None;
     }
 
     /// Without a drain, only the group's status says whether the successor has nodes.

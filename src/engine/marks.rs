@@ -96,7 +96,7 @@ impl Engine {
                 }
             }
         }
-        self.ledger().closed[half] = None;
+        self.ledger().to_reopen[half] = None;
         Ok(())
     }
 }

@@ -54,7 +54,7 @@ impl Engine {
         for group in order.groups.iter().chain(successor) {
             self.set_tag(half, group, HANDOVER_TAG, "true").await?;
         }
-        self.ledger().closed[half] = Some(order.clone());
+        self.ledger().to_reopen[half] = Some(order.clone());
         let (names, started) = (join(&order.groups), Instant::now());
         let mut drain = Drain::new(order.clone());
         let (mut seen, mut growth, mut outage) = (0, Growth::default(), Outage::default());
@@ -93,7 +93,7 @@ impl Engine {
             self.warn(Notice::pods_lost(&names, &drain.casualties));
         }
         // Nodes that are about to end must stay closed, whatever happens next.
-        self.ledger().closed[half].take_if(|order| order.ends_nodes());
+        self.ledger().to_reopen[half].take_if(|order| order.ends_nodes());
         Ok(())
     }
 

@@ -73,7 +73,7 @@ impl Engine {
     }
 
     async fn reopen_closed_nodes(&self) {
-        let closed = std::mem::take(&mut self.ledger().closed);
+        let closed = std::mem::take(&mut self.ledger().to_reopen);
         for order in closed.values().flatten() {
             let problem = match timeout(LAST_PATCHES, self.reopen(order)).await {
                 Ok(reopened) => reopened.err().map(|error| error.to_string()),

@@ -37,7 +37,7 @@ impl Engine {
             self.move_pods(half, order.clone()).await?;
             let ended = self.end_machines(half, name, victims.into_iter().collect(), keep).await;
             // Nodes that AWS would not end are still the half's to use.
-            self.ledger().closed[half] = ended.is_err().then_some(order);
+            self.ledger().to_reopen[half] = ended.is_err().then_some(order);
             ended?;
         }
         Ok(())

@@ -63,22 +63,22 @@ async fn survey_aws(cloud: &Arc<dyn Cloud>, scope: Scope<'_>, progress: &(dyn Fn
 
     progress("reading their instances, subnets and templates");
     // The audit can do without each of these.
-    let impatient = cloud.impatient();
-    let lookups = Lookups::new(impatient.clone(), Arc::new(GroupCache::new(impatient.clone())));
+    let optional = cloud.with_few_retries();
+    let lookups = Lookups::new(optional.clone(), Arc::new(GroupCache::new(optional.clone())));
     let configs: Vec<GroupConfig> = groups.iter().map(GroupConfig::of_live).collect();
     let (configs, observed) = (Vec::from_iter(&configs), Observed { groups, ..Observed::default() });
     let scaling_groups: Vec<String> =
         observed.groups.iter().filter_map(|it| Some(it.scaling_group.clone()?.name)).collect();
     let instances_and_prices = async {
-        let instances = impatient.instances(&scaling_groups).await;
+        let instances = optional.instances(&scaling_groups).await;
         let running = instances.as_ref().ok().filter(|_| scope.prices);
-        let prices = running.map(|running| prices(impatient.as_ref(), &observed.groups, running));
+        let prices = running.map(|running| prices(optional.as_ref(), &observed.groups, running));
         let prices = OptionFuture::from(prices).await;
         (instances, prices)
     };
     let (gathered, scaling, (instances, prices)) = tokio::join!(
         lookups.gather(&configs, Some(&observed)),
-        impatient.scaling_reports(&scaling_groups),
+        optional.scaling_reports(&scaling_groups),
         instances_and_prices
     );
     let mut facts = gathered.facts;

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use super::context::Engine;
 use super::failure::{Attempt, Notice};
-use crate::change::{self, GroupSpec, TemplateSetting};
+use crate::change::{self, GroupSpec, TemplateInputs};
 use crate::cloud::Result;
 use crate::domain::group::Group;
 use crate::domain::half::Half;
@@ -30,9 +30,9 @@ impl Engine {
             None => None,
         };
         let owner = &self.ledger().observed.owner.clone();
-        let setting = TemplateSetting { group, predecessor, owner, cluster, root_device: root_device.as_deref() };
+        let inputs = TemplateInputs { group, predecessor, owner, cluster, root_device: root_device.as_deref() };
         let request =
-            change::template_request(spec, node, &setting).map_err(|problem| Notice::cannot(doing, problem))?;
+            change::template_request(spec, node, &inputs).map_err(|problem| Notice::cannot(doing, problem))?;
 
         // One of this name that is left over may be for another AMI family.
         let namesake = self.ledger().observed.spare_templates().find(|spare| spare.name == request.name).cloned();

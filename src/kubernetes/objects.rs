@@ -78,7 +78,7 @@ pub fn pod(pod: core::Pod) -> Option<LivePod> {
         uid,
         name,
         node: spec.node_name.clone(),
-        claims: spec.volumes.iter().flatten().filter_map(claim).collect(),
+        volume_claims: spec.volumes.iter().flatten().filter_map(claim).collect(),
         priority: spec.priority.unwrap_or(0),
         is_ready: status.conditions.iter().flatten().any(|it| it.type_ == "Ready" && it.status == "True"),
         ends_at: metadata.deletion_timestamp.as_ref().map(|time| time.0.as_second()),

@@ -155,10 +155,11 @@ impl DataSource for InstanceTypes {
             diags.warn("Few instance types match", detail);
         }
 
-        let prices = async { self.0.connect().await?.cloud.impatient().spot_prices(&names, System::Linux).await };
+        let prices =
+            async { self.0.connect().await?.cloud.with_few_retries().spot_prices(&names, System::Linux).await };
         let full_prices =
-            async { self.0.connect().await?.cloud.impatient().on_demand_prices(&names, System::Linux).await };
-        let score = async |nodes| self.0.connect().await?.cloud.impatient().placement_score(&names, nodes).await;
+            async { self.0.connect().await?.cloud.with_few_retries().on_demand_prices(&names, System::Linux).await };
+        let score = async |nodes| self.0.connect().await?.cloud.with_few_retries().placement_score(&names, nodes).await;
         let (full_prices, prices, score) = tokio::join!(
             futures::future::OptionFuture::from(query.include_prices.contains(&true).then_some(full_prices)),
             futures::future::OptionFuture::from(query.include_prices.contains(&true).then_some(prices)),

@@ -107,7 +107,7 @@ impl Session {
             let cache = Arc::new(GroupCache::new(cloud.clone()));
             Ok(Connected {
                 lookups: Lookups::new(cloud.clone(), cache.clone()),
-                rule_lookups: Arc::new(Lookups::new(cloud.impatient(), cache.clone())),
+                rule_lookups: Arc::new(Lookups::new(cloud.with_few_retries(), cache.clone())),
                 clusters: Arc::new(Clusters::new(cloud.clone(), self.connector.clone())),
                 cache,
                 cloud,

@@ -39,7 +39,7 @@ impl Snapshot {
     /// What the pod, or a replacement for it, needs of a node.
     pub fn demand<'a>(&'a self, pod: &'a LivePod) -> Demand<'a> {
         let volume = |claim: &String| self.volumes.get(&(pod.spec.namespace.clone(), claim.clone())).map(Arc::as_ref);
-        Demand { pod: &pod.spec, volumes: pod.claims.iter().filter_map(volume).collect() }
+        Demand { pod: &pod.spec, volumes: pod.volume_claims.iter().filter_map(volume).collect() }
     }
 
     pub fn nodes_of<'a>(&'a self, group: &'a str) -> impl Iterator<Item = &'a Arc<Node>> {
@@ -138,7 +138,7 @@ pub struct LivePod {
     pub node: Option<String>,
     pub owner: Option<Owner>,
     /// The names of its persistent volume claims.
-    pub claims: Vec<String>,
+    pub volume_claims: Vec<String>,
     pub priority: i32,
     pub is_ready: bool,
     /// Once it is being deleted: the end of its grace period, in seconds since the epoch.

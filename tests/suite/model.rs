@@ -283,7 +283,7 @@ impl Model {
             spec: spec.clone(),
             node: replica.node.clone(),
             owner: Some(Owner { kind: kind.into(), name: owner.clone(), uid: owner }),
-            claims: vec![format!("data-{}", replica.app)],
+            volume_claims: vec![format!("data-{}", replica.app)],
             priority: 0,
             is_ready: self.is_ready(replica),
             ends_at: replica.ends_at.map(|at| at.as_secs() as i64),

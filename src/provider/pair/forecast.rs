@@ -105,7 +105,7 @@ fn dropped(half: &HalfNotices, spec: &GroupSpec, old: &Group, seen: &Sightings) 
     let dependants = seen.dependants.get(&scaling.name).into_iter().flatten();
     let pool = (report.has_warm_pool && old.settings.warm_pool.is_none() && spec.settings.warm_pool.is_none())
         .then(|| "its warm pool".to_owned());
-    let lost: Vec<String> = dependants.chain(&report.customs).cloned().chain(pool).chain(tags).collect();
+    let lost: Vec<String> = dependants.chain(&report.custom_settings).cloned().chain(pool).chain(tags).collect();
     let detail = format!(
         "The successor's Auto Scaling group starts without {}. Resources that refer to autoscaling_group_name are made \
          again after the swap. Set up the rest anew.",

@@ -73,7 +73,7 @@ async fn look(
 ) -> (Sightings, Failures) {
     let cluster = &change.observed.cluster;
     let subnet_ids = change.desired.values().flatten().flat_map(|spec| spec.launch.subnets.clone()).collect();
-    let cloud = connected.cloud.impatient();
+    let cloud = connected.cloud.with_few_retries();
     let (snapshot, subnets, names, reports, dependants) = tokio::join!(
         async { if moves_pods { connected.clusters.read(cluster).await.map(Some) } else { Ok(None) } },
         connected.rule_lookups.known_subnets(subnet_ids),
