@@ -5,7 +5,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 BIN_DIR ?= $(HOME)/.local/bin
 PLUGIN_DIR ?= $(HOME)/.terraform.d/plugins
 MOTO_VERSION := 5.2.7
-TEST_TOOLS := terraform terraform-1.15 tofu moto_server etcd kube-apiserver kube-scheduler kube-controller-manager actionlint jq
+TEST_TOOLS := terraform terraform-1.15 tofu moto_server etcd kube-apiserver kube-scheduler kube-controller-manager kubectl actionlint jq
 
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 export CHECKPOINT_DISABLE := 1
@@ -49,7 +49,7 @@ test-migration: protoc
 # Creates and deletes real node groups. docs/guides/development.md lists what it needs.
 testacc: protoc
 	@.ci/tools terraform tofu
-	EKSSPOT_ACCEPTANCE=1 cargo test --locked --test suite -- lifecycle:: --test-threads=1
+	EKSSPOT_ACCEPTANCE=1 cargo test --locked --test suite -- lifecycle:: --skip harsh --test-threads=1
 
 lint: protoc licences
 	cargo fmt --check

@@ -51,4 +51,6 @@ jobs:
       - name: Draft the release
         env:
           GH_TOKEN: ${{ github.token }}
-        run: gh release create "$GITHUB_REF_NAME" --draft --notes-file CHANGELOG.md target/dist/*
+        run: |
+          awk '/^## / { section++ } section == 1' CHANGELOG.md |
+            gh release create "$GITHUB_REF_NAME" --draft --notes-file - target/dist/*

@@ -106,8 +106,7 @@ fn saving(survey: &Survey, pod: &LivePod, home: Home) -> Option<f64> {
 /// The YAML that makes a pod tolerate the taints and prefer Spot. It does not require Spot, so that the pod can fall
 /// back to On-Demand. `None` if the pod does both already.
 fn lines_to_add(pod: &LivePod, taints: &[Taint]) -> Option<String> {
-    let lacking =
-        taints.iter().filter(|taint| taint.effect.repels() && !taint.is_temporary() && !pod.spec.tolerates(taint));
+    let lacking = taints.iter().filter(|taint| taint.keeps_pods_off() && !pod.spec.tolerates(taint));
     // JSON on one line is YAML too, whatever it holds.
     let toleration = |taint: &Taint| {
         let Toleration { key, operator, value, effect } = taint.into();

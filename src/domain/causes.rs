@@ -379,3 +379,20 @@ pub fn explained(issues: &[Issue], group: &Group) -> String {
     let paragraphs: Vec<String> = issues.iter().map(explain).collect();
     if paragraphs.is_empty() { "EKS gave no reason.".to_owned() } else { paragraphs.join("\n\n") }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_join_is_blamed_only_on_labels_that_a_kubelet_refuses() {
+        let advice = |label: &str| {
+            let mut group = Group::default();
+            group.settings.labels.insert(label.to_owned(), "a".to_owned());
+            let message = "Instances failed to join the kubernetes cluster".to_owned();
+            explained(&[Issue { code: "NodeCreationFailure".into(), message, resource_ids: Vec::new() }], &group)
+        };
+        assert_eq!(advice("topology.kubernetes.io/zone"), advice("team"));
+        assert!(advice("node-role.kubernetes.io/worker").contains("The kubelet exits"));
+    }
+}

@@ -46,9 +46,10 @@ pub fn digest(text: &str, digits: usize) -> String {
     Sha256::digest(text)[..digits / 2].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// A name with a line break must not be able to write its own lines into a CI log.
+/// A name must not be able to write lines of its own into a CI log, or to reverse the text that follows it.
 pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
+    let reorders = |character| matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(|character: char| character.is_control() || reorders(character), "\u{fffd}")
 }
 
 /// Indents lines, which also stops the CLI from wrapping them.
@@ -88,6 +89,11 @@ pub fn did_you_mean<'a>(text: &str, candidates: impl IntoIterator<Item = &'a str
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn printable_text_neither_breaks_nor_reverses_a_line() {
+        assert_eq!(printable("a\nb\u{202e}é"), "a\u{fffd}b\u{fffd}é");
+    }
 
     #[test]
     fn quoted_text_is_neither_a_template_nor_invisible() {

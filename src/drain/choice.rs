@@ -16,7 +16,7 @@ use super::progress::{Drain, Next};
 use super::round::{Held, Hold, Round};
 use super::timers::{LONGEST_START, PATIENCE};
 use crate::domain::taint::Taint;
-use crate::workloads::live::{LivePod, Move};
+use crate::workloads::live::{LivePod, Move, Owner};
 
 /// After this, another drain's note on a pod that still runs is taken to be that of a run that was killed.
 const CLAIM_LIFE: Duration = Duration::from_secs(15);
@@ -236,7 +236,7 @@ impl Drain {
         }
         let ready = standing.map_or(now_up, |it| it.target.max(now_up)).max(1);
         let noted_at = self.claimed_at.get(&pod.uid).copied().unwrap_or(self.timers.now.as_millis() as u64);
-        let is_counted = pod.owner.as_ref().is_some_and(|it| ["ReplicaSet", "StatefulSet"].contains(&it.kind.as_str()));
+        let is_counted = pod.owner.as_ref().is_some_and(Owner::is_counted);
         Ok(Some(Move {
             pod: pod.uid.clone(),
             workload: owner.uid.clone(),

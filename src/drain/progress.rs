@@ -47,6 +47,8 @@ pub struct Drain {
     pub(super) has_begun: bool,
     /// How many pods the groups had when it began, without those of DaemonSets.
     pub(super) pods_at_start: usize,
+    /// Every pod that the cluster had when it began. Any other pod has been admitted since.
+    pub(super) earlier_pods: HashSet<String>,
     /// When a pod last moved.
     last_progress: Duration,
 
@@ -103,6 +105,7 @@ impl Drain {
             growth: Growth::default(),
             has_begun: false,
             pods_at_start: 0,
+            earlier_pods: HashSet::new(),
             last_progress: Duration::ZERO,
             evicted: HashMap::new(),
             refused: HashMap::new(),
@@ -156,6 +159,7 @@ impl Drain {
                 return Next { state: State::AwaitingNodes(waiting), ..next };
             }
             self.has_begun = true;
+            self.earlier_pods = snapshot.pods.iter().map(|pod| pod.uid.clone()).collect();
         }
         self.remember(&index);
         let followed = self.followed(&index);
@@ -164,7 +168,7 @@ impl Drain {
         let mut claims = Vec::new();
         let state = match self.stuck_workload(&standings) {
             Some(stuck) => stuck,
-            None if !self.is_closed(&index) => State::Moving("closing the old nodes".into()),
+            None if !self.is_closed(&index) => State::Moving("cordoning the old nodes".into()),
             None => self.move_pods(&index, &standings, &mut claims, &mut next),
         };
         self.claimed_at = claims.iter().map(|claim| (claim.pod.uid.clone(), claim.note.noted_at)).collect();

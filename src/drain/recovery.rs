@@ -48,7 +48,8 @@ impl Drain {
             if self.moves.get(*uid).is_some_and(|note| !self.evicted.contains_key(&note.pod)) {
                 continue;
             }
-            if displaced.is_replaced() {
+            // A workload may have all its pods without a new one, if one of them was broken before.
+            if displaced.is_replaced() && displaced.pods.iter().any(|pod| !self.earlier_pods.contains(&pod.uid)) {
                 self.proven_namespaces.insert(displaced.namespace().to_owned());
             }
             self.has_recovered |= displaced.down() == 0;

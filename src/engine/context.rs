@@ -13,10 +13,12 @@ use crate::domain::half::{Half, Halves};
 use crate::domain::observed::Observed;
 use crate::drain::Order;
 
+/// One create, update or destroy of one pair. Each file of this module adds the methods for one kind of step.
 pub struct Engine {
     pub(super) dependencies: Dependencies,
     pub(super) cluster: String,
     ledger: Mutex<Ledger>,
+    /// Whether a request to create something went unanswered, so that it may exist although the ledger lacks it.
     pub(super) in_doubt: Halves<AtomicBool>,
     /// How a create's request for its first group went. The other half waits for that.
     pub(super) first_request: OnceCell<Attempt>,
@@ -26,15 +28,32 @@ pub struct Engine {
 #[derive(Default)]
 pub(super) struct Ledger {
     pub observed: Observed,
-    /// When each group was last described, unless we have since asked EKS for something whose outcome we do not know.
-    pub described_at: BTreeMap<String, Instant>,
+    /// By group. An entry goes when we ask EKS for something whose outcome we do not know.
+    pub last_read: BTreeMap<String, LastRead>,
     /// What each half is waiting for, to quote if it never comes.
     pub progress: Halves<String>,
+    /// The halves whose size is set for good, whatever becomes of their other steps.
     pub sized: Halves<bool>,
     /// The drain whose nodes are to be reopened if the run ends now.
     pub to_reopen: Halves<Option<Order>>,
     pub errors: Vec<Notice>,
     pub warnings: Vec<Notice>,
+}
+
+/// How fresh the ledger's copy of a group is.
+#[derive(Clone, Copy)]
+pub(super) struct LastRead {
+    pub at: Instant,
+    /// Whether the size is Auto Scaling's. EKS's own figure lags.
+    pub has_true_size: bool,
+}
+
+impl Ledger {
+    pub fn note_size(&mut self, group: &str, is_true: bool) {
+        if let Some(read) = self.last_read.get_mut(group) {
+            read.has_true_size = is_true;
+        }
+    }
 }
 
 impl Engine {
@@ -48,6 +67,7 @@ impl Engine {
         }
     }
 
+    /// Runs `work` within the timeout that the configuration gives to its kind of step.
     pub(super) async fn bounded(&self, half: Half, deadline: Deadline, work: impl Future<Output = Attempt>) -> Attempt {
         let timeouts = self.dependencies.timeouts;
         let limit = match deadline {
@@ -65,6 +85,7 @@ impl Engine {
         self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Logs what a half is waiting for, each time that this changes.
     pub(super) fn report(&self, half: Half, progress: String) {
         let mut ledger = self.ledger();
         if ledger.progress[half] != progress {

@@ -177,7 +177,7 @@ impl Engine {
         let mut backoff = Backoff::new();
         for _ in 0..LOOKS_UNTIL_VISIBLE {
             self.ledger().observed.record(accepted.clone());
-            self.ledger().described_at.remove(&accepted.name);
+            self.ledger().last_read.remove(&accepted.name);
             if let Some(group) = look().await? {
                 return Ok(group);
             }

@@ -40,7 +40,7 @@ impl Engine {
         };
         loop {
             if let Err(error) = self.mark_each(shield).await {
-                tracing::warn!("new nodes are not shielded yet: {error}");
+                tracing::warn!("the new nodes are not yet protected from scale-down: {error}");
             }
             sleep(SHIELD_PAUSE).await;
         }

@@ -50,7 +50,7 @@ impl Outage {
 impl Engine {
     /// `half` is the one whose progress it reports.
     pub(super) async fn move_pods(&self, half: Half, order: Order) -> Attempt {
-        let successor = order.receiver.iter().filter(|it| it.is_successor).map(|receiver| &receiver.group);
+        let successor = order.successor().map(|successor| &successor.group);
         for group in order.groups.iter().chain(successor) {
             self.set_tag(half, group, HANDOVER_TAG, "true").await?;
         }

@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::time::Instant;
 
-use super::context::Engine;
+use super::context::{Engine, LastRead};
 use super::failure::{self, Attempt, Notice};
 use super::group_cache::{CONCURRENT_DESCRIBES, GroupCache};
 use super::wait::Backoff;
@@ -175,9 +175,10 @@ impl Engine {
         let observed = self
             .despite_throttling(|| async { observe(&self.cache(), &last, &self.dependencies.ignored_tags).await })
             .await;
-        let (observed, _) = observed.map_err(|error| Notice::of_call("read the pair", &error))?;
+        let (observed, unread_sizes) = observed.map_err(|error| Notice::of_call("read the pair", &error))?;
         let ledger = &mut *self.ledger();
-        ledger.described_at = observed.groups.iter().map(|group| (group.name.clone(), Instant::now())).collect();
+        let read = LastRead { at: Instant::now(), has_true_size: unread_sizes.is_none() };
+        ledger.last_read = observed.groups.iter().map(|group| (group.name.clone(), read)).collect();
         ledger.observed = observed;
         Ok(())
     }

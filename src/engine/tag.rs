@@ -99,6 +99,7 @@ impl Engine {
                 result.as_ref().is_err_and(CloudError::is_refusal).then(|| scaling.refusal.unwrap_or(Refusal::Write));
         }
         self.ledger().observed.record(group.clone()).scaling_group = group.scaling_group.clone();
+        self.ledger().note_size(name, result.is_ok());
         if let Err(error) = result {
             self.warn(Notice::scaling_tags_refused(&error));
         }

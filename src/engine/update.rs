@@ -61,7 +61,7 @@ impl Engine {
             match started {
                 Ok(id) => {
                     self.await_update(half, &group, &id).await?;
-                    self.ledger().described_at.remove(name);
+                    self.ledger().last_read.remove(name);
                     return self.idle(half, name).await.map(drop);
                 }
                 Err(error) => self.retry(half, &mut backoff, &format!("update node group {name}"), error).await?,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::context::{Engine, Ledger};
+use super::context::{Engine, LastRead, Ledger};
 use super::failure::{self, Attempt, Deadline, Notice};
 use crate::cloud::{CloudError, ErrorKind, KUBERNETES_API};
 use crate::domain::group::Group;
@@ -16,7 +16,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 /// How long a passing fault may last. IAM usually propagates well within it.
 const PATIENCE: Duration = Duration::from_secs(120);
-/// The same for an endpoint that gives no answer, on top of the SDK's own tries.
+/// How long an endpoint may give no answer, on top of the SDK's own tries.
 const PATIENCE_WITH_SILENCE: Duration = Duration::from_secs(30);
 /// How long one step may go by the description that the step before it got. EKS allows few calls a second.
 const DESCRIPTION_LIFE: Duration = Duration::from_secs(5);
@@ -60,9 +60,10 @@ impl Backoff {
 }
 
 impl Engine {
+    /// Pauses before another try, or turns the error into the step's failure.
     pub(super) async fn retry(&self, half: Half, backoff: &mut Backoff, doing: &str, error: CloudError) -> Attempt {
         self.report(half, format!("trying to {doing}: {error}"));
-        self.ledger().described_at.clear();
+        self.ledger().last_read.clear();
         backoff.retry(error).await.map_err(|error| Notice::of_call(doing, &error))
     }
 
@@ -86,8 +87,8 @@ impl Engine {
     pub(super) async fn describe(&self, half: Half, name: &str) -> Attempt<Option<Group>> {
         let describing = || self.dependencies.cloud.group(&self.cluster, name);
         let described = self.persist(half, &format!("read node group {name}"), describing).await?;
-        let Ledger { observed, described_at, .. } = &mut *self.ledger();
-        described_at.insert(name.to_owned(), Instant::now());
+        let Ledger { observed, last_read, .. } = &mut *self.ledger();
+        last_read.insert(name.to_owned(), LastRead { at: Instant::now(), has_true_size: false });
         match described {
             Some(group) if observed.owns(&group) => Ok(Some(observed.record(group).clone())),
             described => {
@@ -97,27 +98,34 @@ impl Engine {
         }
     }
 
-    /// The same, unless the group was idle a moment ago.
+    /// The ledger's copy of a group, if it was read a moment ago and was idle then.
+    fn recall(&self, name: &str) -> Option<(Group, LastRead)> {
+        let ledger = self.ledger();
+        let read = ledger.last_read.get(name).filter(|read| read.at.elapsed() < DESCRIPTION_LIFE)?;
+        ledger.observed.group(name).filter(|group| !group.status.is_busy()).map(|group| (group.clone(), *read))
+    }
+
     pub(super) async fn recall_or_describe(&self, half: Half, name: &str) -> Attempt<Option<Group>> {
-        let recent = {
-            let ledger = self.ledger();
-            let is_recent = ledger.described_at.get(name).is_some_and(|at| at.elapsed() < DESCRIPTION_LIFE);
-            ledger.observed.group(name).filter(|group| is_recent && !group.status.is_busy()).cloned()
-        };
-        if recent.is_some() { Ok(recent) } else { self.describe(half, name).await }
+        match self.recall(name) {
+            Some((group, _)) => Ok(Some(group)),
+            None => self.describe(half, name).await,
+        }
     }
 
     /// The group once EKS has no work under way on it.
     pub(super) async fn when_idle(&self, half: Half, name: &str) -> Attempt<Option<Group>> {
         let mut backoff = Backoff::new();
+        let mut last_seen = self.ledger().observed.group(name).filter(|group| group.status.is_busy()).cloned();
         loop {
-            match self.recall_or_describe(half, name).await? {
-                Some(group) if group.status.is_busy() => {
-                    self.report(half, format!("waiting for {name}, which is {}", group.status.name()))
-                }
-                idle => return Ok(idle),
+            // Work that was under way at the last look will not have ended at once.
+            if let Some(busy) = last_seen {
+                self.report(half, format!("waiting for {name}, which is {}", busy.status.name()));
+                backoff.pause().await;
             }
-            backoff.pause().await;
+            last_seen = self.recall_or_describe(half, name).await?;
+            if !last_seen.as_ref().is_some_and(|group| group.status.is_busy()) {
+                return Ok(last_seen);
+            }
         }
     }
 
@@ -138,11 +146,18 @@ impl Engine {
             }
         };
         report.iter().for_each(|report| group.take_size(report));
-        Ok(Some((self.ledger().observed.record(group).clone(), report)))
+        let ledger = &mut *self.ledger();
+        ledger.note_size(name, report.is_some());
+        Ok(Some((ledger.observed.record(group).clone(), report)))
     }
 
+    /// An idle group with its true size, which may have been read a moment ago. A request that carries a size
+    /// starts from `measured` instead.
     pub(super) async fn sized(&self, half: Half, name: &str) -> Attempt<Option<Group>> {
-        Ok(self.measured(half, name).await?.map(|(group, _)| group))
+        match self.recall(name) {
+            Some((group, read)) if read.has_true_size => Ok(Some(group)),
+            _ => Ok(self.measured(half, name).await?.map(|(group, _)| group)),
+        }
     }
 
     /// An earlier run, or somebody else, may have left work running. Its result decides our steps.

@@ -6,7 +6,7 @@ use k8s_openapi::api::apps::v1::{ReplicaSet, StatefulSet};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{self as core, NodeSelector, PodStatus, PodTemplateSpec};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::ResourceExt;
 
 use super::marks;
@@ -31,7 +31,8 @@ fn count(number: Option<i32>) -> u32 {
 
 fn controller_of(metadata: &ObjectMeta) -> Option<Owner> {
     let owner = metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))?;
-    Some(Owner { kind: owner.kind.clone(), name: owner.name.clone(), uid: owner.uid.clone() })
+    let OwnerReference { api_version, kind, name, uid, .. } = owner.clone();
+    Some(Owner { api_version, kind, name, uid })
 }
 
 pub fn node(node: core::Node) -> Option<Node> {

@@ -75,7 +75,10 @@ fn check_speed(review: &mut Review, node: &NodeConfig, kind: DiskType) {
             Edit::number("disk_iops", 1000),
         );
     }
-    let by_size = review.member.shape.disk_gib.map_or(u32::MAX, |gib| gib.saturating_mul(kind.most_iops_per_gib));
+    // Without disk_size, a custom image's volume is as large as its snapshot, which is not known here.
+    let is_sized = node.image.value == Ok(None) || review.member.config.launch.disk_gib.given().is_some();
+    let gib = review.member.shape.disk_gib.ok().filter(|_| is_sized);
+    let by_size = gib.map_or(u32::MAX, |gib| gib.saturating_mul(kind.most_iops_per_gib));
     let iops = review.within(&node.disk_iops, *range.start()..=by_size.clamp(*range.start(), *range.end()));
     if is_gp3 {
         let iops = if node.disk_iops.value == Ok(None) { Some(GP3_BASE_IOPS) } else { iops };

@@ -188,9 +188,18 @@ impl fmt::Display for LivePod {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Owner {
+    /// Such as `apps/v1`. Other projects have kinds of the same names as Kubernetes.
+    pub api_version: String,
     pub kind: String,
     pub name: String,
     pub uid: String,
+}
+
+impl Owner {
+    /// Whether a snapshot has its counts of replicas, for as long as it exists.
+    pub fn is_counted(&self) -> bool {
+        self.api_version.starts_with("apps/") && ["ReplicaSet", "StatefulSet"].contains(&self.kind.as_str())
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -218,3 +218,15 @@ fn replicas_that_keep_apart_need_a_node_each_and_a_spread_may_count_an_empty_gro
     (spread["maxSkew"], spread["whenUnsatisfiable"]) = (json!(1), json!("DoNotSchedule"));
     assert_eq!(with("topologySpreadConstraints", json!([spread]), 4)[0]["code"], "spread_may_block");
 }
+
+#[test]
+fn anti_affinity_towards_other_tenants_does_not_keep_replicas_apart() {
+    let selector = json!({"matchExpressions": [{"key": "app", "operator": "Exists"}]});
+    let term =
+        json!({"labelSelector": selector, "mismatchLabelKeys": ["app"], "topologyKey": "kubernetes.io/hostname"});
+    let mut spec = asking("10m");
+    spec["affinity"] = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
+    let answer = assess(json!([group("a", 2)]), &[workload("Deployment", "web", Some(5), spec)]);
+    let findings = answer["workloads"]["default/Deployment/web"]["findings"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(findings.iter().map(|it| &it["code"])), ["not_modelled"]);
+}

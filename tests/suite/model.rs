@@ -32,6 +32,10 @@ pub struct App {
     pub zone: Option<String>,
     /// Admission refuses its new pods.
     pub is_refused: bool,
+    /// Its controller is another project's, which a snapshot does not hold.
+    pub is_foreign: bool,
+    /// An operator keeps its budget, and may relax it at any time.
+    pub has_operator: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -114,6 +118,18 @@ impl Model {
 
     pub fn app(&mut self, number: usize) -> &mut App {
         &mut self.workloads[number].app
+    }
+
+    /// Adds one replica, which is Ready at once.
+    pub fn scale_up(&mut self, number: usize) {
+        let node = self.find_node(number);
+        self.add_replica(number, node);
+        self.workloads[number].app.replicas += 1;
+    }
+
+    /// The replica keeps running, and is never Ready again.
+    pub fn break_replica(&mut self, uid: usize) {
+        self.replicas.iter_mut().filter(|it| it.uid == uid).for_each(|it| it.ready_at = Duration::MAX);
     }
 
     fn add_replica(&mut self, app: usize, node: Option<String>) {
@@ -219,7 +235,9 @@ impl Model {
                 refusal,
                 pinned_to: None,
             };
-            snapshot.controllers.insert(format!("app-{number}"), Arc::new(controller));
+            if !app.is_foreign {
+                snapshot.controllers.insert(format!("app-{number}"), Arc::new(controller));
+            }
             snapshot.budgets.extend(app.budget.map(|most| {
                 let spec = json!({"maxUnavailable": most, "selector": {"matchLabels": {"app": number.to_string()}}});
                 let healthy = available.0;
@@ -232,6 +250,7 @@ impl Model {
                     healthy,
                     needed,
                     expected: app.replicas,
+                    has_operator: app.has_operator,
                     ..Budget::default()
                 })
             }));
@@ -277,12 +296,13 @@ impl Model {
         let Workload { app, spec, .. } = &self.workloads[replica.app];
         let owner = format!("app-{}", replica.app);
         let kind = if app.is_stateful { "StatefulSet" } else { "ReplicaSet" };
+        let api_version = if app.is_foreign { "apps.kruise.io/v1beta1" } else { "apps/v1" };
         LivePod {
             uid: replica.uid.to_string(),
             name: format!("{owner}-{}", replica.uid),
             spec: spec.clone(),
             node: replica.node.clone(),
-            owner: Some(Owner { kind: kind.into(), name: owner.clone(), uid: owner }),
+            owner: Some(Owner { api_version: api_version.into(), kind: kind.into(), name: owner.clone(), uid: owner }),
             volume_claims: vec![format!("data-{}", replica.app)],
             priority: 0,
             is_ready: self.is_ready(replica),

@@ -183,3 +183,20 @@ fn published_spot_groups_draw_no_false_alarm() {
         );
     }
 }
+
+#[test]
+fn a_start_up_taint_keeps_no_pod_off_spot_and_a_windows_group_runs_no_coredns() {
+    let (_aws, project) = setup();
+    let starting = r#"taint { key = "node.cilium.io/agent-not-ready"; value = "true"; effect = "NO_EXECUTE" }"#;
+    assert_eq!(project.write(pair().spot(starting)).plan().failed().codes(), ["spot_taint_missing"]);
+    let windows = pair().on_demand(r#"ami_type = "WINDOWS_CORE_2022_x86_64""#);
+    project.write(windows).plan().says(&["[no_untainted_nodes]"]);
+}
+
+#[test]
+fn the_disk_of_a_custom_image_may_be_large_enough_for_any_iops() {
+    let (_aws, project) = setup();
+    let node = r#"node { image_id = "ami-0123456789abcdef0"; disk_iops = 16000 }"#;
+    project.write(pair().spot(node)).validate().succeeded().quiet();
+    project.write(pair().spot(node).spot("disk_size = 20")).validate().failed().says(&["from 3000 to 10000"]);
+}

@@ -22,16 +22,17 @@ terraform_block! {
         on_demand: Value<HalfBlock> =
             single(HalfBlock::members(), "The On-Demand group. Either half may be left out, and then reads as null."),
         spot: Value<HalfBlock> = single(HalfBlock::members(), "The Spot group."),
-        drain: Blocks<DrainBlock> = at_most_one(DrainBlock::members(), "How pods are moved off nodes that end."),
+        drain: Blocks<DrainBlock> = at_most_one(DrainBlock::members(), "How pods are moved off nodes before those are terminated."),
         timeouts: Blocks<TimeoutsBlock> =
-            at_most_one(TimeoutsBlock::members(), "Limits for each group's step, such as `90m`."),
+            at_most_one(TimeoutsBlock::members(), "Time limits for each step on each group, such as `90m`."),
 
         id: Text = computed(Str, "`CLUSTER:NAME`."),
         owner_id: Text =
             computed(Str, "The id in each group's `eksspot:owner` tag, which is checked before every change."),
         unfinished: TextList = computed(
             list(Str),
-            "Groups, and ids of launch templates, that an interrupted or failed apply left at work. The next apply finishes with them.",
+            "The groups, and the ids of launch templates, whose change a failed or interrupted apply did not complete. \
+             The next apply completes it.",
         ),
         autoscaler_priorities: Text = computed(
             Str,
@@ -44,21 +45,21 @@ terraform_block! {
 terraform_block! {
     /// The arguments that may stand on the pair or on a half.
     pub struct Shared {
-        node_role_arn: Text = optional(Str, "The nodes' IAM role, on the pair or on each half. A change swaps."),
-        subnet_ids: TextList = optional(set(Str), "The nodes' subnets, on the pair or on each half. A change swaps."),
+        node_role_arn: Text = optional(Str, "The nodes' IAM role, on the pair or on each half. A change swaps the half."),
+        subnet_ids: TextList = optional(set(Str), "The nodes' subnets, on the pair or on each half. A change swaps the half."),
         ami_type: Text = optional(
             Str,
             "Unset, it is AL2023 for the types' architecture and accelerator, and then stays for as long as it fits. \
-             A change swaps.",
+             A change swaps the half.",
         ),
         version: Text = optional(
             Str,
-            "The Kubernetes minor, in quotes. Unset, it starts at the cluster's and stays there. A change rolls.",
+            "The Kubernetes minor, in quotes. Unset, it starts at the cluster's and stays there. A change rolls the half.",
         ),
         release_version: Text = optional(
             Str,
             "The image's release, or `latest` to follow the newest. Unset, it starts at the newest and moves only with \
-             `version`. A change rolls.",
+             `version`. A change rolls the half.",
         ),
         max_pods: Numeric = optional(
             Number,
@@ -67,8 +68,8 @@ terraform_block! {
         ),
         triggers: TextMap = optional(
             map(Str),
-            "A new or changed value swaps the half: the safe form of `-replace`. Removing one does nothing, and nor \
-             does the first apply after an import. Merged like `labels`.",
+            "Adding or changing a value swaps the half, which is the safe alternative to `-replace`. Removing a value \
+             does nothing, and nor does the first apply after an import. Merged like `labels`.",
         ),
         labels: TextMap = optional_computed(
             map(Str),
@@ -81,8 +82,8 @@ terraform_block! {
         ),
         node: Blocks<NodeBlock> = at_most_one(
             NodeBlock::members(),
-            "Has the provider keep the half's launch template, in place of `launch_template` and `remote_access`. A \
-             half's arguments win over the pair's. A change swaps.",
+            "Makes the provider manage the half's launch template. Use it instead of `launch_template` and \
+             `remote_access`. A half's arguments override the pair's. A change swaps the half.",
         ),
     }
 }
@@ -92,19 +93,22 @@ terraform_block! {
         instance_types: TextList = optional(
             list(Str),
             "Up to 20, unless the launch template holds the type. On-demand order is launch priority; spot order does \
-             not matter. A change swaps.",
+             not matter. A change swaps the half.",
         ),
-        min_size: Numeric = required(Number, "The fewest nodes."),
-        max_size: Numeric = required(Number, "The most nodes."),
+        min_size: Numeric = required(Number, "The minimum number of nodes."),
+        max_size: Numeric = required(Number, "The maximum number of nodes."),
         desired_size: Numeric = optional(
             Number,
-            "The starting size, by default `min_size`. The live size then belongs to the autoscaler; an edit from one \
-             number to another is applied once.",
+            "The initial number of nodes, by default `min_size`. The autoscaler owns the size after that. Changing this \
+             from one number to another resizes the group once.",
         ),
         disk_size: Numeric =
-            optional(Number, "The volume that pods use, in GiB: by default 20, or 50 on Windows. A change swaps."),
-        max_unavailable: Numeric = optional(Number, "How many nodes a roll or a drain takes at a time. Unset, a roll takes one, and a drain moves up to a \
-             third of the half's pods."),
+            optional(Number, "The volume that pods use, in GiB: by default 20, or 50 on Windows. A change swaps the half."),
+        max_unavailable: Numeric = optional(
+            Number,
+            "How many nodes a roll or a drain takes at a time. If it is unset, a roll takes one, and a drain moves up \
+             to a third of the half's pods.",
+        ),
         max_unavailable_percentage: Numeric = optional(Number, "The same as a share of the nodes."),
         update_strategy: Text =
             optional(Str, "`DEFAULT` starts new nodes before a roll ends old ones. `MINIMAL` ends them first."),
@@ -116,9 +120,9 @@ terraform_block! {
         ),
         taint: Blocks<TaintBlock> = repeated(TaintBlock::members(), "A taint of the half's nodes."),
         launch_template: Blocks<TemplateBlock> =
-            at_most_one(TemplateBlock::members(), "An EC2 launch template. Adding, removing or changing it swaps."),
+            at_most_one(TemplateBlock::members(), "An EC2 launch template. Adding, removing or changing it swaps the half."),
         remote_access: Blocks<RemoteAccessBlock> =
-            at_most_one(RemoteAccessBlock::members(), "SSH access to the nodes. A change swaps."),
+            at_most_one(RemoteAccessBlock::members(), "SSH access to the nodes. A change swaps the half."),
         node_repair: Blocks<RepairBlock> =
             at_most_one(RepairBlock::members(), "EKS's automatic repair of unhealthy nodes."),
         warm_pool: Blocks<WarmPoolBlock> = at_most_one(

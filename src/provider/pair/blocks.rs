@@ -78,7 +78,7 @@ terraform_block! {
         version: Text = optional(
             Str,
             "A number, `$Latest` or `$Default` (the default). Aliases are resolved on refresh, so they lag a template \
-             edited in the same run: prefer its `latest_version`. A change rolls.",
+             edited in the same run: prefer its `latest_version`. A change rolls the half.",
         ),
     }
 }
@@ -257,8 +257,8 @@ terraform_block! {
         force: Flag = optional(Bool, "Go on although a pod has nowhere to go or would be lost. Budgets still hold."),
         load_balancer_delay: Text = optional(
             Str,
-            "From a node's leaving its load balancers to its end. Defaults to `60s`, as in EKS's own rolls, and may be \
-             `0s`.",
+            "How long to wait between removing a node from its load balancers and terminating it. Defaults to `60s`, as \
+             in EKS's own rolls, and may be `0s`.",
         ),
     }
 }

@@ -46,10 +46,10 @@ fn random_cluster(rng: &mut Rng, groups: &[&str]) -> Model {
             tolerates_cordons: rng.u8(..8) == 0,
             one_per_node: rng.u8(..5) == 0,
             zone: (rng.u8(..5) == 0).then(|| ZONES[rng.usize(..2)].into()),
-            is_refused: false,
             start,
             grace,
             lag,
+            ..App::default()
         });
     }
     model
@@ -245,6 +245,52 @@ fn a_replica_that_is_slow_to_start_when_the_drain_begins_is_waited_for() {
     grow(&mut model, "old", 3, Duration::ZERO);
     model.deploy(App { replicas: 3, millicores: 100, start: Duration::from_secs(180), ..App::default() });
     model.evict("1");
+    let mut runners = [Runner::start(&model, swap_of("old", Pace::ByWorkloads), 0)];
+    run(&mut model, &mut runners, |_, _| ());
+    assert_eq!((&runners[0].state, model.down(), &model.harm), (&Some(State::Done), 0, &vec![]));
+}
+
+#[test]
+fn a_refused_eviction_does_not_pass_for_a_replacement_that_has_started() {
+    let mut model = Model::new(0);
+    grow(&mut model, "old", 3, Duration::ZERO);
+    model.deploy(App { replicas: 2, millicores: 100, budget: Some(0), has_operator: true, ..App::default() });
+    for _ in 0..10 {
+        model.deploy(App { replicas: 1, millicores: 100, start: Duration::from_secs(86_400), ..App::default() });
+    }
+    let mut runners = [Runner::start(&model, swap_of("old", Pace::ByWorkloads), 0)];
+    run(&mut model, &mut runners, |_, _| ());
+    assert_eq!(model.down(), 1);
+}
+
+#[test]
+fn a_pod_that_was_broken_before_does_not_pass_for_an_admitted_replacement() {
+    let mut model = Model::new(0);
+    // The first pod is on a node that stays, and is the broken one.
+    grow(&mut model, "staying", 1, Duration::ZERO);
+    // Controllers that are slow to report a refusal leave the drain nothing but the pods to go by.
+    let app =
+        App { millicores: 100, budget: Some(2), lag: Duration::from_secs(20), is_refused: true, ..App::default() };
+    model.deploy(App { replicas: 1, ..app.clone() });
+    model.machines.values_mut().for_each(|machine| machine.is_tainted = true);
+    grow(&mut model, "old", 2, Duration::ZERO);
+    model.scale_up(0);
+    model.break_replica(1);
+    for _ in 0..6 {
+        model.deploy(App { replicas: 2, ..app.clone() });
+    }
+    grow(&mut model, "old-next", 2, Duration::ZERO);
+    let mut runners = [Runner::start(&model, swap_of("old", Pace::ByWorkloads), 0)];
+    run(&mut model, &mut runners, |_, _| ());
+    assert_eq!(model.evictions, 1);
+}
+
+#[test]
+fn the_last_replacement_of_another_projects_stateful_set_is_awaited() {
+    let mut model = Model::new(0);
+    grow(&mut model, "old", 1, Duration::ZERO);
+    let start = Duration::from_secs(40);
+    model.deploy(App { replicas: 3, millicores: 100, is_stateful: true, is_foreign: true, start, ..App::default() });
     let mut runners = [Runner::start(&model, swap_of("old", Pace::ByWorkloads), 0)];
     run(&mut model, &mut runners, |_, _| ());
     assert_eq!((&runners[0].state, model.down(), &model.harm), (&Some(State::Done), 0, &vec![]));
