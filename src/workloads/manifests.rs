@@ -11,10 +11,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
-use super::foreign;
 use super::pod::Pod;
 use super::workload::{Kind, Workload};
 use super::yaml::{self, InputError, MAX_BYTES};
+use super::{foreign, pieces};
 use crate::domain::text::{did_you_mean, quote};
 
 #[derive(Debug, Default)]
@@ -34,7 +34,7 @@ pub struct Budget {
     pub spec: PodDisruptionBudgetSpec,
 }
 
-/// The members that we may need. The rest, a Secret's data among them, is never held in memory.
+/// The members that we may need. The rest, a Secret's data among them, is not kept.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Object {
@@ -51,7 +51,7 @@ struct Object {
     items: Option<Vec<Option<Entry>>>,
 }
 
-/// Each object shrinks to this as soon as it is read, so that a large List is never in memory whole.
+/// Each object shrinks to this as soon as it is read, which keeps a large input small in memory.
 #[derive(Deserialize)]
 #[serde(from = "Object")]
 enum Entry {
@@ -323,9 +323,10 @@ pub fn read(texts: &[&str]) -> Result<Inventory, InputError> {
         return Err(InputError::TooLarge(size));
     }
     let mut collected = Collected::default();
-    for (index, text) in texts.iter().enumerate() {
-        for document in yaml::documents(index, text) {
-            let (line, entry) = document?;
+    let pieces: Vec<_> = texts.iter().enumerate().flat_map(|(index, text)| pieces::cut(index, text)).collect();
+    for (piece, documents) in pieces.iter().zip(pieces::read_each(&pieces, yaml::documents::<Entry>)) {
+        let index = piece.index;
+        for (line, entry) in documents? {
             collected.add(entry, (index, line)).map_err(|problem| InputError::Malformed {
                 index,
                 position: format!("the document at line {line}"),

@@ -11,6 +11,7 @@ pub mod live;
 mod manifests;
 mod neighbours;
 mod node;
+mod pieces;
 mod placement;
 mod pod;
 mod quantity;

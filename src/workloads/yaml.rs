@@ -4,10 +4,12 @@ use serde::de::DeserializeOwned;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{DuplicateKeyPolicy, Error, NonFiniteFloatPolicy, Spanned};
 
+use super::pieces::Piece;
+
 /// For all the strings together. A dump of 50,000 workloads is about half of it.
 pub const MAX_BYTES: usize = 128 << 20;
 pub const MAX_DEPTH: usize = 128;
-/// How many values aliases may add to a string, beyond one for each of its bytes. This keeps the work linear.
+/// How many values aliases may add to a piece of text, beyond one for each of its bytes. This keeps the work linear.
 const ALIAS_ALLOWANCE: usize = 100_000;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,7 +21,8 @@ pub enum InputError {
 }
 
 /// Each document that is not empty, with the line that it starts on. Scalars read as they do for kubectl.
-pub fn documents<T: DeserializeOwned>(index: usize, text: &str) -> impl Iterator<Item = Result<(u64, T), InputError>> {
+pub fn documents<T: DeserializeOwned>(piece: &Piece) -> Result<Vec<(u64, T)>, InputError> {
+    let &Piece { index, lines_before, text } = piece;
     const ANY: usize = usize::MAX;
     let replay = ALIAS_ALLOWANCE + text.len();
     let options = serde_saphyr::options! {
@@ -43,15 +46,17 @@ pub fn documents<T: DeserializeOwned>(index: usize, text: &str) -> impl Iterator
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         with_snippet: false,
     };
-    serde_saphyr::iter_from_str_with_options::<Spanned<T>>(text, options).map(move |document| match document {
-        Ok(document) => Ok((document.referenced.line(), document.value)),
-        Err(error) => {
-            let position = error
-                .location()
-                .map_or("somewhere".to_owned(), |at| format!("line {}, column {}", at.line(), at.column()));
-            Err(InputError::Malformed { index, position, problem: problem(&error) })
-        }
-    })
+    let documents =
+        serde_saphyr::iter_from_str_with_options::<Spanned<T>>(text, options).map(|document| match document {
+            Ok(document) => Ok((lines_before + document.referenced.line(), document.value)),
+            Err(error) => {
+                let position =
+                    error.location().map(|at| format!("line {}, column {}", lines_before + at.line(), at.column()));
+                let position = position.unwrap_or("somewhere".to_owned());
+                Err(InputError::Malformed { index, position, problem: problem(&error) })
+            }
+        });
+    documents.collect()
 }
 
 /// In our own words wherever the library's could quote a value, which may be a Secret's.

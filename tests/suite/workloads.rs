@@ -354,3 +354,19 @@ fn headroom_keeps_users_text_as_text() {
     );
     project.write(edit.and(&call("Spot"))).plan().failed().says(&["neither \"on_demand\" nor \"spot\""]);
 }
+
+#[test]
+fn a_text_that_is_read_in_pieces_gives_the_same_answer_and_the_same_lines() {
+    // The filler is over a piece long, and holds what only looks like the start of a document.
+    let value = "    --- é\n".repeat(120_000);
+    let filler = format!("kind: ConfigMap\ndata:\n  text: |\n{value}----: a key\n---x: another\n");
+    let lines = filler.lines().count() + 1;
+    for line_end in ["\n", "\r\n"] {
+        let after_filler = |text: &str| assess(&[&format!("{filler}--- # next\n{text}").replace('\n', line_end)]);
+        assert_eq!(after_filler(&shop()), assess(&[&shop()]));
+        let misspelt = after_filler(&shop().replace("replicas: 4", "replicas: four")).unwrap_err();
+        assert!(misspelt.contains(&format!("the document at line {}:", lines + 2)), "{misspelt}");
+        let tabbed = after_filler(&shop().replace("  replicas: 4", "\treplicas: 4")).unwrap_err();
+        assert!(tabbed.contains(&format!("line {},", lines + 8)), "{tabbed}");
+    }
+}

@@ -17,6 +17,22 @@ pub enum Contender {
     Both,
 }
 
+/// What the pairs hold. The edits build on each other, in this order.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Shape {
+    /// A spot half alone.
+    Lone,
+    /// With `node {}` and the newest release. The peer has a launch template for each group.
+    WithNode,
+    /// Only the arguments that AWS stores, as `-generate-config-out` writes them.
+    Stored,
+    Plain,
+    Relabelled,
+    Swapped,
+}
+
+const SCRIPT: &str = "echo ready";
+
 impl Contender {
     pub fn requirements(self) -> String {
         let (ours, peer) =
@@ -31,52 +47,92 @@ impl Contender {
     }
 
     /// Each pair is written out, and they use four different sets of types.
-    pub fn pairs(self, indexes: Range<usize>, swapped: bool) -> String {
-        indexes.map(|index| self.pair(index, swapped)).collect()
-    }
-
-    fn pair(self, index: usize, swapped: bool) -> String {
-        let size = ["large", "xlarge", "2xlarge", "4xlarge"][(index + usize::from(swapped)) % 4];
-        let types = format!(
-            "instance_types = {:?}",
-            ["m5", "m5a", "m6i", "m6a", "m7i"].map(|family| format!("{family}.{size}"))
-        );
-        let place = format!(
-            "cluster_name = \"c{}\"; node_role_arn = \"{ROLE}\"; subnet_ids = [\"subnet-0a\", \"subnet-0b\"]",
-            index / PAIRS_PER_CLUSTER
-        );
-        let peer_group = |half: &str, own: &str| {
-            format!(
-                "resource \"aws_eks_node_group\" \"{half}{index}\" {{ {place}; node_group_name_prefix = \
-                 \"p{index}-{half}-\"; {own}; lifecycle {{ create_before_destroy = true }} }}\n"
-            )
-        };
-        let hcl = match self {
-            // The peer does not drain either.
-            Contender::Ours | Contender::Both => {
-                return pair()
-                    .undrained()
-                    .with(&format!("{place}; name = \"p{index}\""))
-                    .spot(&types)
-                    .named(&format!("p{index}"));
-            }
+    pub fn pairs(self, indexes: Range<usize>, shape: Shape) -> String {
+        let one = |index| match self {
             Contender::NoPlugin => {
-                format!("resource \"terraform_data\" \"p{index}\" {{ input = {{ {place}; {types} }} }}")
+                let arguments = [place(index), spot_types(index, shape), spot_labels(shape)].join("; ");
+                hcl(&format!("resource \"terraform_data\" \"p{index}\" {{ input = {{ {arguments} }} }}"))
             }
-            Contender::Peer => {
-                let spot = "capacity_type = \"SPOT\"; labels = { workload = \"spot\" }; taint { key = \"workload\"; \
-                            value = \"spot\"; effect = \"NO_SCHEDULE\" }";
-                peer_group(
-                    "od",
-                    "instance_types = [\"t3.medium\"]; scaling_config { min_size = 2; desired_size = 2; max_size = 3 }",
-                ) + &peer_group(
-                    "spot",
-                    &format!("{types}; {spot}; scaling_config {{ min_size = 0; desired_size = 2; max_size = 6 }}"),
-                )
-            }
+            Contender::Ours | Contender::Both => our_pair(index, shape),
+            Contender::Peer => peer_groups(index, shape),
         };
-        statements(&hcl).join("\n") + "\n"
+        indexes.map(one).collect()
     }
+}
+
+fn hcl(text: &str) -> String {
+    statements(text).join("\n") + "\n"
+}
+
+fn place(index: usize) -> String {
+    let cluster = index / PAIRS_PER_CLUSTER;
+    format!("cluster_name = \"c{cluster}\"; node_role_arn = \"{ROLE}\"; subnet_ids = [\"subnet-0a\", \"subnet-0b\"]")
+}
+
+fn spot_types(index: usize, shape: Shape) -> String {
+    let size = ["large", "xlarge", "2xlarge", "4xlarge"][(index + usize::from(shape == Shape::Swapped)) % 4];
+    format!("instance_types = {:?}", ["m5", "m5a", "m6i", "m6a", "m7i"].map(|family| format!("{family}.{size}")))
+}
+
+fn spot_labels(shape: Shape) -> String {
+    format!("labels = {{ workload = \"spot\"{} }}", if shape >= Shape::Relabelled { "; team = \"shop\"" } else { "" })
+}
+
+fn our_pair(index: usize, shape: Shape) -> String {
+    let name = format!("p{index}");
+    let stored = pair().with(&place(index)).with(&format!("name = {name:?}"));
+    let stored = stored.spot(&spot_types(index, shape)).spot(&spot_labels(shape));
+    // The peer does not drain either.
+    let plain = stored.clone().undrained();
+    let node = format!("release_version = \"latest\"; node {{ setup_script = {SCRIPT:?} }}");
+    let pair = match shape {
+        Shape::Lone => plain.spot_only(),
+        Shape::WithNode => plain.with(&node),
+        Shape::Stored => stored.spot_without("desired_size"),
+        Shape::Plain | Shape::Relabelled | Shape::Swapped => plain,
+    };
+    pair.named(&name)
+}
+
+fn peer_groups(index: usize, shape: Shape) -> String {
+    let group = |half: &str, own: &str| {
+        let (label, place) = (format!("{half}{index}"), place(index));
+        let (template, reference) = if shape == Shape::WithNode { peer_template(&label) } else { Default::default() };
+        template
+            + &hcl(&format!(
+                "resource \"aws_eks_node_group\" \"{label}\" {{ {place}; node_group_name_prefix = \"p{index}-{half}-\"; \
+                 {own}; {reference}; lifecycle {{ create_before_destroy = true }} }}"
+            ))
+    };
+    let on_demand = "instance_types = [\"t3.medium\"]; scaling_config { min_size = 2; desired_size = 2; max_size = 3 }";
+    let spot = format!(
+        "{}; {}; capacity_type = \"SPOT\"; taint {{ key = \"workload\"; value = \"spot\"; effect = \"NO_SCHEDULE\" }}; \
+         scaling_config {{ min_size = 0; desired_size = 2; max_size = 6 }}",
+        spot_types(index, shape),
+        spot_labels(shape)
+    );
+    if shape == Shape::Lone { group("spot", &spot) } else { group("od", on_demand) + &group("spot", &spot) }
+}
+
+/// The resource with what `node {}` gives, and the block that refers to it.
+fn peer_template(label: &str) -> (String, String) {
+    let user_data = format!(
+        "MIME-Version: 1.0\nContent-Type: multipart/mixed;boundary=B\n\n--B\nContent-Type: text/x-shellscript\n\n{SCRIPT}\n--B--\n"
+    );
+    let resource = format!(
+        "resource \"aws_launch_template\" \"{label}\" {{ name = \"{label}\"; user_data = base64encode({user_data:?}); \
+         metadata_options {{ http_tokens = \"required\" }}; block_device_mappings {{ device_name = \"/dev/xvda\"; \
+         ebs {{ volume_type = \"gp3\"; volume_size = 20; encrypted = true }} }} }}"
+    );
+    let address = format!("aws_launch_template.{label}");
+    (hcl(&resource), format!("launch_template {{ id = {address}.id; version = {address}.latest_version }}"))
+}
+
+/// From the peer's groups of the shape `Lone` to our pairs of that shape.
+pub fn moved_blocks(indexes: Range<usize>) -> String {
+    let block =
+        |index| format!("moved {{\nfrom = aws_eks_node_group.spot{index}\nto = eksspot_node_group_pair.p{index}\n}}\n");
+    indexes.map(block).collect()
 }
 
 /// Deployments as a chart renders them, every other one on Spot with a budget.

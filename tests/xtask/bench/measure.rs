@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{fmt, fs, thread};
 
-use super::configurations::{Contender, PAIRS_PER_CLUSTER};
+use super::configurations::{Contender, PAIRS_PER_CLUSTER, Shape};
 use crate::support::process::spawn;
 use crate::support::project::Project;
 use crate::support::simulator::Simulator;
@@ -47,7 +47,7 @@ impl Bench {
         }
         project
             .file("versions.tf", contender.requirements())
-            .file("main.tf", contender.pairs(0..pairs, false))
+            .file("main.tf", contender.pairs(0..pairs, Shape::Plain))
             .run(&["init"])
             .succeeded();
         Bench { aws, project, contender, pairs }
@@ -58,7 +58,7 @@ impl Bench {
         const PART: usize = 150;
         self.aws.world().latency = Duration::ZERO;
         let parts = (0..self.pairs.max(1)).step_by(PART).map(|first| {
-            self.project.file("main.tf", self.contender.pairs(first..self.pairs.min(first + PART), false));
+            self.project.file("main.tf", self.contender.pairs(first..self.pairs.min(first + PART), Shape::Plain));
             self.project.run(&["apply", "-auto-approve", "-parallelism=100"]).succeeded();
             self.take_state()
         });
@@ -67,7 +67,7 @@ impl Bench {
             whole
         });
         self.project.file("terraform.tfstate", whole.unwrap().to_string());
-        self.project.file("main.tf", self.contender.pairs(0..self.pairs, false));
+        self.write(Shape::Plain);
         self.aws.world().latency = LATENCY;
     }
 
@@ -78,6 +78,7 @@ impl Bench {
         state
     }
 
+    /// Forgets the state, and writes an `import` block for all that it held.
     pub fn prepare_import(&self) -> &Self {
         let stored = self.take_state();
         let managed = stored["resources"].as_array().unwrap().iter().filter(|it| it["mode"] == "managed");
@@ -93,8 +94,8 @@ impl Bench {
         self
     }
 
-    pub fn prepare_swap(&self) -> &Self {
-        self.project.file("imports.tf", "").file("main.tf", self.contender.pairs(0..self.pairs, true));
+    pub fn write(&self, shape: Shape) -> &Self {
+        self.project.file("main.tf", self.contender.pairs(0..self.pairs, shape));
         self
     }
 

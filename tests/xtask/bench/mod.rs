@@ -8,7 +8,7 @@ mod measure;
 use std::path::Path;
 use std::time::Duration;
 
-use self::configurations::{Contender, manifests};
+use self::configurations::{Contender, Shape, manifests, moved_blocks};
 use self::measure::{Bench, Sample};
 use crate::support::hcl::pair;
 
@@ -20,9 +20,11 @@ const DESTROY: &[&str] = &["destroy", "-auto-approve"];
 type Section = (&'static str, fn(&Path));
 
 pub fn run(plugin: &Path, only: &str) {
-    let sections: [Section; 10] = [
+    let sections: [Section; 12] = [
         ("plans", |plugin| plans(plugin, &[1, 15, 150], 5)),
         ("changes", changes),
+        ("shapes", shapes),
+        ("moved", moved),
         ("drains", drains::run),
         ("throttled", throttled),
         ("beside", beside),
@@ -75,10 +77,46 @@ fn changes(plugin: &Path) {
     comparison_header();
     for pairs in [1, 150] {
         let benches = contenders(plugin, pairs);
-        compare(pairs, "apply", benches.each_ref().map(|bench| bench.once(APPLY)));
-        compare(pairs, "import", benches.each_ref().map(|bench| bench.prepare_import().once(APPLY)));
-        compare(pairs, "swap", benches.each_ref().map(|bench| bench.prepare_swap().once(APPLY)));
+        let apply = |run, prepare: fn(&Bench) -> &Bench| {
+            compare(pairs, run, benches.each_ref().map(|bench| prepare(bench).once(APPLY)));
+        };
+        apply("apply", |bench| bench);
+        apply("import", |bench| bench.prepare_import().write(Shape::Stored));
+        apply("import and update", |bench| bench.prepare_import().write(Shape::Plain));
+        benches.iter().for_each(|bench| _ = bench.project.file("imports.tf", ""));
+        apply("new label", |bench| bench.write(Shape::Relabelled));
+        apply("swap", |bench| bench.write(Shape::Swapped));
         compare(pairs, "destroy", benches.each_ref().map(|bench| bench.once(DESTROY)));
+    }
+}
+
+fn shapes(plugin: &Path) {
+    comparison_header();
+    for (name, shape) in [("one half", Shape::Lone), ("`node {}`", Shape::WithNode)] {
+        for pairs in [1, 150] {
+            let benches = contenders(plugin, pairs);
+            let measure = |run: &str, arguments, runs| {
+                let samples = benches.each_ref().map(|bench| bench.write(shape).median(arguments, runs));
+                compare(pairs, &format!("{name}: {run}"), samples);
+            };
+            measure("apply", APPLY, 1);
+            measure("plan with refresh", PLAN, 3);
+        }
+    }
+}
+
+/// From `aws_eks_node_group` to pairs of one half. The CLI loads both providers for that.
+fn moved(plugin: &Path) {
+    println!(
+        "| Groups | Plan before | Plan with `moved` | Its apply | AWS calls of the apply |\n|---|---|---|---|---|"
+    );
+    for groups in [1, 150] {
+        let bench = Bench::new(plugin, Contender::Both, groups);
+        bench.project.file("main.tf", Contender::Peer.pairs(0..groups, Shape::Lone)).apply().succeeded();
+        let before = bench.median(PLAN, 3);
+        bench.write(Shape::Lone).project.file("moved.tf", moved_blocks(0..groups));
+        let (plan, apply) = (bench.median(PLAN, 3), bench.once(APPLY));
+        println!("| {groups} | {before} | {plan} | {apply} | {} |", apply.calls);
     }
 }
 
@@ -96,7 +134,7 @@ fn throttled(plugin: &Path) {
     };
     measure("apply", |bench| bench.once(APPLY));
     measure("plan with refresh", |bench| bench.once(PLAN));
-    measure("swap", |bench| bench.prepare_swap().once(APPLY));
+    measure("swap", |bench| bench.write(Shape::Swapped).once(APPLY));
     measure("destroy", |bench| bench.once(DESTROY));
 }
 
@@ -146,6 +184,7 @@ fn extras(plugin: &Path) {
     let calls = [
         "allocatable(\"m5.large\", null)",
         "parse_taint(\"k${n}:NoSchedule\")",
+        "autoscaler_priorities([eksspot_node_group_pair.main])",
         "headroom_manifests(eksspot_node_group_pair.main, \"spot\", n)",
     ];
     for (call, count) in calls.into_iter().flat_map(|call| [(call, 1), (call, 150)]) {
@@ -165,6 +204,13 @@ fn extras(plugin: &Path) {
         );
         measure("the same file read by the CLI alone", &output("length([file(\"manifests.yaml\")])"));
     }
+    bench.project.file("manifests.yaml", manifests(5000));
+    let cluster = "data \"eksspot_cluster\" \"it\" { cluster_name = \"shop\" }";
+    measure("`eksspot_cluster`, 2 groups", cluster);
+    (2..30).for_each(|number| bench.aws.world().add_group(&format!("group-{number}"), serde_json::json!({})));
+    measure("`eksspot_cluster`, 30 groups", cluster);
+    let placing = output("provider::eksspot::check_workloads(data.eksspot_cluster.it, [file(\"manifests.yaml\")]).ok");
+    measure("the same, and `check_workloads` of 5000 workloads on them", &format!("{cluster}; {placing}"));
 }
 
 /// How soon a slow operation is noticed, and at what rate of calls.
