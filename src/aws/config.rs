@@ -68,7 +68,8 @@ async fn bundle_path(connection: &Connection) -> Option<String> {
     profiles(connection).await?.get("ca_bundle").filter(|path| !path.is_empty()).map(str::to_owned)
 }
 
-/// The SDK would tell only the first of several requests, and the others that this error is "already taken".
+/// The SDK would name a missing profile only to the first of several requests, and tell the others that the error is
+/// "already taken".
 async fn check_profile(connection: &Connection) -> Result<()> {
     match &connection.profile {
         Some(name) if profiles(connection).await.is_some_and(|all| all.get_profile(name).is_none()) => Err(

@@ -50,7 +50,7 @@ pub struct Role {
     pub source_identity: Option<String>,
 }
 
-/// Look-ups leave out what does not exist.
+/// A look-up leaves out what does not exist, and does not fail over it.
 #[async_trait]
 pub trait Cloud: Send + Sync {
     fn region(&self) -> &str;
@@ -73,22 +73,22 @@ pub trait Cloud: Send + Sync {
     async fn delete_group(&self, group: &Group) -> Result<()>;
 
     async fn scaling_reports(&self, names: &[String]) -> Result<BTreeMap<String, ScalingReport>>;
-    /// Its scheduled actions, policies, hooks and notifications, in words. Each kind is read, or refused, by itself.
+    /// An Auto Scaling group's scheduled actions, policies, hooks and notifications, in words. Each kind is read, or refused, by itself.
     async fn scaling_dependants(&self, name: &str) -> Vec<Result<Vec<String>>>;
     async fn attach(&self, scaling_group: &str, attachments: &Attachments) -> Result<()>;
     async fn detach(&self, scaling_group: &str, target_groups: &[String]) -> Result<()>;
-    /// Lowers the size by as many. It is not safe to repeat without looking again.
+    /// Terminates instances, and lowers the size by as many. It is not safe to repeat without looking again.
     async fn end_machines(&self, scaling_group: &str, ids: &[String]) -> Result<()>;
     async fn tag_scaling_group(&self, name: &str, delta: &Delta) -> Result<()>;
-    /// Those that have not terminated, by Auto Scaling group.
+    /// The instances that have not terminated, by Auto Scaling group.
     async fn instances(&self, scaling_groups: &[String]) -> Result<BTreeMap<String, Vec<Instance>>>;
     async fn tag_instances(&self, ids: &[String], delta: &Delta) -> Result<()>;
 
-    /// Finds it if an earlier request has made it.
+    /// Returns the existing template if an earlier request has made it.
     async fn create_template(&self, request: &TemplateRequest) -> Result<TemplateVersion>;
-    /// Those that any pair has made for a cluster.
+    /// The templates that any pair has made for a cluster.
     async fn own_templates(&self, cluster: &str) -> Result<Vec<ListedTemplate>>;
-    /// Succeeds on one that is gone.
+    /// Succeeds on a template that is gone.
     async fn delete_template(&self, id: &str) -> Result<()>;
     async fn root_device(&self, image: &str) -> Result<String>;
 
@@ -102,11 +102,11 @@ pub trait Cloud: Send + Sync {
     /// The zones that offer each type.
     async fn offerings(&self, names: &[String]) -> Result<BTreeMap<String, BTreeSet<String>>>;
     async fn template(&self, template: &TemplateRef) -> Result<Option<Template>>;
-    /// For an hour, by type and zone.
+    /// The price of an hour, by type and zone.
     async fn spot_prices(&self, names: &[String], system: System) -> Result<BTreeMap<String, BTreeMap<String, f64>>>;
-    /// For an hour, by type.
+    /// The price of an hour, by type.
     async fn on_demand_prices(&self, names: &[String], system: System) -> Result<BTreeMap<String, f64>>;
-    /// From 1 to 10, for this region.
+    /// How likely this region is to have the Spot capacity, from 1 to 10.
     async fn placement_score(&self, names: &[String], nodes: u32) -> Result<Option<u32>>;
 }
 

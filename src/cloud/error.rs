@@ -39,7 +39,7 @@ pub struct CloudError {
     pub kind: ErrorKind,
     /// As an IAM policy names it.
     pub action: &'static str,
-    /// Only ever the service's own.
+    /// The service's own code. We invent none.
     pub code: Option<String>,
     pub message: String,
 }
@@ -56,7 +56,7 @@ impl CloudError {
         CloudError { kind, action, code: None, message: message.into() }
     }
 
-    /// One that the service answered with.
+    /// A failure that the service answered with.
     pub fn answered(kind: ErrorKind, action: &'static str, code: String, message: impl Into<String>) -> Self {
         CloudError { code: Some(code), ..CloudError::new(kind, action, message) }
     }

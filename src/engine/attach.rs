@@ -1,4 +1,4 @@
-//! Load balancers on an Auto Scaling group.
+//! Attaching load balancers to a group's Auto Scaling group, and detaching them.
 
 use super::context::Engine;
 use super::failure::{self, Attempt};
@@ -19,12 +19,11 @@ impl Engine {
                 .filter(|arn| attachments.remove(&Attachment::TargetGroup((*arn).clone())))
                 .cloned()
                 .collect();
-            match async {
+            let changing = async {
                 cloud.attach(&scaling.name, attach).await?;
                 cloud.detach(&scaling.name, &detach).await
-            }
-            .await
-            {
+            };
+            match changing.await {
                 Ok(()) => {
                     scaling.attachments = &attachments | attach;
                     let scaling = scaling.clone();

@@ -16,10 +16,11 @@ use crate::domain::observed::Observed;
 use crate::domain::ownership::{HANDOVER_TAG, OWNER_TAG, PAIR_TAG, TRIGGER_TAG, UNFINISHED_TAG, Work};
 use crate::domain::text::join;
 
-/// How often a group is made when it fails for a reason on AWS's side.
+/// How many times a group is made while it fails for a reason on AWS's side.
 const TRIES: u32 = 3;
 
 impl Engine {
+    /// Makes the group `name`, with its launch template. `predecessor` is the group that it will replace, if any.
     pub(super) async fn create(
         &self,
         agenda: Agenda<'_>,
@@ -52,7 +53,7 @@ impl Engine {
         started
     }
 
-    /// One that pods will move to, and whose nodes are shielded as they come.
+    /// Starts a group that pods will move to. Its nodes are empty at first, so each is kept from the autoscaler as it comes.
     async fn start_successor(&self, spec: &GroupSpec, mut request: Group, predecessor: &str, size: u32) -> Attempt {
         let (half, name) = (spec.half, &request.name.clone());
         request.size = size;
@@ -152,7 +153,8 @@ impl Engine {
         }
     }
 
-    /// Asks for a group, and waits until it has started or failed.
+    /// Asks for a group, and waits until it has started or failed. Of a create's two halves, one asks first and makes sure
+    /// that no other run is creating the same pair.
     async fn launch(&self, half: Half, request: &Group) -> Attempt<Group> {
         let mut accepted = None;
         if request.is_unrecorded() {
@@ -169,7 +171,7 @@ impl Engine {
         self.once_visible(&accepted, || self.when_idle(half, &request.name)).await
     }
 
-    /// What `look` finds of a group that EKS has accepted, and may not show at once.
+    /// Repeats `look` until it finds a group that EKS has accepted. EKS may not show a new group at once.
     pub(super) async fn once_visible<F>(&self, accepted: &Group, look: impl Fn() -> F) -> Attempt<Group>
     where
         F: Future<Output = Attempt<Option<Group>>>,
@@ -186,6 +188,7 @@ impl Engine {
         Err(failure::vanished(&accepted.name))
     }
 
+    /// Sends the request until EKS accepts it, and returns the group as accepted.
     async fn ask_for(&self, half: Half, request: &Group) -> Attempt<Group> {
         let (name, in_doubt) = (&request.name, &self.in_doubt[half]);
         let mut backoff = Backoff::new();

@@ -13,6 +13,7 @@ use crate::domain::text::join;
 use crate::drain::Order;
 
 impl Engine {
+    /// Moves the pods off the group `name`, which is deleted next.
     pub(super) async fn drain(
         &self,
         agenda: Agenda<'_>,
@@ -44,7 +45,7 @@ impl Engine {
         }
     }
 
-    /// The nodes stay closed until the taint is on them.
+    /// Moves the pods that a new taint would end. The nodes stay cordoned until the taint is on them.
     pub(super) async fn clear(&self, agenda: Agenda<'_>, half: Half, step: &Step, name: &str) -> Attempt {
         self.sized(half, name).await?;
         match self.checked_order(agenda, half, step, None).await? {
@@ -53,7 +54,7 @@ impl Engine {
         }
     }
 
-    /// Whatever stands in the way only warns, since the nodes are to end in any case.
+    /// For nodes that are to end in any case, so whatever stands in the way is only a warning.
     pub(super) async fn drain_if_possible(&self, half: Half, order: Order) {
         let (names, limit) = (join(&order.groups), self.dependencies.timeouts.drain);
         let draining = async {
@@ -92,7 +93,8 @@ impl Engine {
         if new.size > before.size || lacks_nodes { self.await_instances(half, &new).await } else { Ok(()) }
     }
 
-    /// A creation ends when its nodes have joined, but a resize ends at once. EC2 would count ending instances too.
+    /// EKS ends a creation when its nodes have joined, but ends a resize at once. Auto Scaling is asked and not EC2,
+    /// which would count the instances that are being terminated too.
     async fn await_instances(&self, half: Half, group: &Group) -> Attempt {
         let (name, mut backoff) = (&group.name, Backoff::new());
         loop {
@@ -106,7 +108,8 @@ impl Engine {
         }
     }
 
-    /// Whether a DEGRADED group takes updates is not documented. Cordons close it either way.
+    /// Stops the autoscaler from growing the group. Whether a DEGRADED group takes updates is not documented, so a
+    /// refusal is tolerated there: the drain cordons its nodes either way.
     async fn close_if_possible(&self, half: Half, group: &Group) -> Attempt {
         match self.adjust(half, &group.name, change::closing).await {
             Err(refusal) if group.status == Status::Degraded => {

@@ -18,7 +18,7 @@ use crate::workloads::live::Snapshot;
 
 /// No instance has this id, so a request to end it tests the permission and nothing else.
 const NO_INSTANCE: &str = "i-00000000000000000";
-/// The same for detaching a target group.
+/// No target group has this name, which tests the permission to detach one.
 const NO_TARGET_GROUP: &str = "targetgroup/none/0000000000000000";
 
 impl Engine {
@@ -58,7 +58,7 @@ impl Engine {
         only_denial(cloud.end_machines(&scaling.name, &[NO_INSTANCE.to_owned()]).await)
     }
 
-    /// Attaching is a change's first step, and so proves its own permission. Detaching follows it.
+    /// Tests the permission to detach before anything changes. Attaching needs no test, since it is the first step.
     pub(super) async fn check_detachments(&self, agenda: Agenda<'_>) -> Attempt {
         for step in agenda.change.values().flat_map(|half| &half.steps) {
             let Step::Attach { group, detach, .. } = step else { continue };
@@ -74,7 +74,8 @@ impl Engine {
         Ok(())
     }
 
-    /// An instance on standby runs pods and counts for no size. A group of size zero does not need the cluster, though.
+    /// A group of size zero may still have nodes, since an instance on standby runs pods and counts for no size. If the
+    /// cluster cannot be reached, the size stands.
     pub(super) async fn count_uncounted_nodes(&self, group: &mut Group) {
         if group.has_nodes() || !group.status.is_viable() {
             return;
@@ -134,7 +135,7 @@ impl Engine {
     }
 }
 
-/// Of the answer to a request that was bound to fail.
+/// For a request that was bound to fail, where only a denial means anything.
 fn only_denial(answer: Result<()>) -> Result<()> {
     answer.or_else(|error| if error.kind == ErrorKind::Denied { Err(error) } else { Ok(()) })
 }

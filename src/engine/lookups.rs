@@ -122,7 +122,7 @@ impl Lookups {
         gathered
     }
 
-    /// Adds the cluster's groups, less `is_own`. That takes a call for each, so it waits until a rule asks.
+    /// Adds the cluster's groups, except those that `is_own` accepts. That takes a call for each, so it waits until a rule asks.
     pub async fn gather_other_groups(&self, cluster: &str, is_own: impl Fn(&Group) -> bool, gathered: &mut Gathered) {
         let listing = async { self.groups.all(cluster).await.map(Some) };
         let groups = self.bounded("eks:DescribeNodegroup", listing).await;
@@ -130,7 +130,8 @@ impl Lookups {
         gathered.facts.other_groups = groups.map(|groups| groups.into_iter().filter(|group| !is_own(group)).collect());
     }
 
-    /// Of any pair, as far as they can be read soon. A policy may well hide other teams' groups from us.
+    /// The groups of any pair that no state records yet. Those that cannot be read in time are left out, since a policy
+    /// may well hide other teams' groups from us.
     pub async fn unrecorded_groups(&self, cluster: &str) -> Vec<Group> {
         if self.locked_out.get().is_some() {
             return Vec::new();
@@ -160,6 +161,7 @@ impl Lookups {
         gathered.facts.offerings.extend(offerings);
     }
 
+    /// Gives a look-up a deadline, and fails it at once if an earlier one has shown that it cannot succeed.
     pub async fn bounded<T>(&self, action: &'static str, lookup: impl Future<Output = Result<T>>) -> Result<T> {
         let cut_off = if action == GET_PARAMETER { &self.cut_off_from_ssm } else { &self.locked_out };
         if let Some(error) = self.locked_out.get().or(cut_off.get()) {
@@ -188,7 +190,7 @@ impl Lookups {
         self.subnets.get(ids, |ids| async move { cloud.subnets(&ids).await }).await
     }
 
-    /// Without those that do not exist or cannot be read.
+    /// Leaves out the subnets that do not exist or cannot be read.
     pub async fn known_subnets(&self, ids: BTreeSet<String>) -> BTreeMap<String, Subnet> {
         self.subnets(ids).await.into_iter().flatten().filter_map(|(id, subnet)| Some((id, subnet?))).collect()
     }

@@ -58,6 +58,7 @@ impl Engine {
         self.release_nodes(half, &group).await
     }
 
+    /// The last step of a change, which leaves the group as if no run had been at work on it.
     pub(super) async fn finish(&self, half: Half, name: &str) -> Attempt {
         self.reopen_group(half, name).await?;
         self.sweep(half).await?;

@@ -12,6 +12,7 @@ use crate::cloud::Result;
 pub type Answers<K, V> = BTreeMap<K, Option<V>>;
 type Batch<K, V> = Shared<BoxFuture<'static, Result<Arc<BTreeMap<K, V>>>>>;
 
+/// Holds, for each key, the request that fetches it. Later callers await that same request.
 pub struct Memo<K, V>(Mutex<BTreeMap<K, Batch<K, V>>>);
 
 impl<K, V> Default for Memo<K, V> {
@@ -51,7 +52,7 @@ impl<K: Ord + Clone + Send + Sync + 'static, V: Clone + Send + Sync + 'static> M
     }
 }
 
-/// Such a failure is not kept, so that it reaches only those who were waiting for it.
+/// A failure that may pass is not kept, so that it reaches only those who were waiting for it.
 fn has_failed_for_now<K, V>(batch: &Batch<K, V>) -> bool {
     batch.peek().is_some_and(|answer| answer.as_ref().is_err_and(|error| error.is_retryable() || error.is_in_doubt()))
 }

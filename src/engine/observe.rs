@@ -18,8 +18,8 @@ use crate::domain::ownership::GroupName;
 use crate::domain::scaling::{Refusal, ScalingReport};
 use crate::domain::tags::IgnoredTags;
 
-/// Looks again at a pair last seen as `last`. A settled pair takes one
-/// round of calls. The second value is why the Auto Scaling groups could not be read, if so.
+/// Looks again at a pair last seen as `last`, which takes one round of calls unless a change is unfinished. The second
+/// value is the error, if the Auto Scaling groups could not be read.
 pub async fn observe(
     cache: &GroupCache,
     last: &Observed,
@@ -71,7 +71,7 @@ pub async fn observe(
     Ok((observed, reports.err()))
 }
 
-/// A run marks a group before it makes a template, whatever the configuration of the run that follows it.
+/// Whether a killed run may have left a template that state lacks. A run marks a group as unfinished before it makes one.
 fn may_have_loose_templates(observed: &Observed) -> bool {
     observed.groups.is_empty()
         || observed.spare_templates().next().is_some()
@@ -130,7 +130,8 @@ fn scaling_group_names(observed: &Observed) -> Vec<String> {
     observed.groups.iter().filter_map(|group| Some(group.scaling_group.as_ref()?.name.clone())).collect()
 }
 
-/// Of the tags, it keeps those that are ours: those that were, and those that the group's own settings call for.
+/// Copies what Auto Scaling says into the group. Only our tags are kept: those that were ours before, and those that
+/// the group's own settings call for.
 pub(super) fn take_report(group: &mut Group, answer: &Result<BTreeMap<String, ScalingReport>>, ignored: &IgnoredTags) {
     let Some(half) = group.half else { return };
     let implied = autoscaler::keys_kept_for(group, half, &ignored.managed(&group.tags));

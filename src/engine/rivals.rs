@@ -28,6 +28,8 @@ const LEASE: Duration = Duration::from_secs(60);
 const SETTLING: Duration = Duration::from_secs(2);
 
 impl Engine {
+    /// Looks for groups of this pair's name, and puts in the ledger those that a dead create has left. It fails if they
+    /// belong to a finished pair, or to a create that is still running.
     pub(super) async fn join_unfinished(&self) -> Attempt {
         let name = self.ledger().observed.name.clone();
         let (mut first_seen, mut backoff, began) = (None, Backoff::new(), Instant::now());
@@ -95,7 +97,7 @@ impl Engine {
         Ok(())
     }
 
-    /// After our first group was accepted. A rival whose first group has another name has not met ours.
+    /// Runs after our first group was accepted. EKS has not stopped a rival whose first group has another name.
     ///
     /// If each sees the other, the later name gives way at once, and the earlier waits to see that happen.
     pub(super) async fn give_way_to_rival(&self, half: Half, ours: &Group) -> Attempt {
@@ -133,7 +135,7 @@ impl Engine {
         Ok(rivals)
     }
 
-    /// Never ends. A beat that fails is made up for by the next.
+    /// Rewrites a tag on our groups now and then, so that other runs see that this create is alive. It never ends.
     pub(super) async fn show_life(&self) -> Infallible {
         let mut beat = 0;
         loop {
@@ -145,7 +147,7 @@ impl Engine {
         }
     }
 
-    /// For groups that a create has left unfinished, and that a state records or is about to.
+    /// Tags the groups that a create has left unfinished as recorded in a state, so that no other create takes them.
     pub(super) async fn mark_as_recorded(&self) {
         if let Err(error) = self.rewrite_marks(Work::Update).await {
             let detail = format!(

@@ -18,10 +18,11 @@ use crate::panics;
 
 /// How long the last look at AWS may take after a failure. The user may be waiting on Ctrl-C.
 const LAST_LOOK: Duration = Duration::from_secs(4);
-/// The same for reopening nodes, which matters more.
+/// How long reopening the nodes may take then, which matters more.
 const LAST_PATCHES: Duration = Duration::from_secs(20);
 
 impl Engine {
+    /// Carries out a create or an update.
     pub async fn converge(self, job: Job) -> Outcome {
         let is_create = matches!(job.operation, Operation::Create);
         self.supervise(self.run(job)).await;
@@ -59,6 +60,7 @@ impl Engine {
         self.into_outcome()
     }
 
+    /// Runs `work` to its end, to Ctrl-C or to a panic. After a failure it reads the pair again and reopens the nodes.
     async fn supervise(&self, work: impl Future<Output = Attempt>) {
         let result = tokio::select! {
             biased;

@@ -97,7 +97,7 @@ async fn survey_aws(cloud: &Arc<dyn Cloud>, scope: Scope<'_>, progress: &(dyn Fn
     })
 }
 
-/// Of the types that run.
+/// The prices of the instance types that are running.
 async fn prices(
     cloud: &dyn Cloud,
     groups: &[Group],

@@ -52,7 +52,7 @@ impl Engine {
         Ok(Some(made))
     }
 
-    /// After a create that has left no group. If this fails too, state keeps the template for the next run.
+    /// Deletes the template of a create that has left no group. If this fails too, state keeps the template for the next run.
     pub(super) async fn take_back_template(&self, half: Half, template: &TemplateVersion) {
         let is_spare = self.ledger().observed.spare_templates().any(|spare| spare == template);
         if is_spare && !self.in_doubt[half].load(Ordering::Relaxed) {
@@ -72,7 +72,7 @@ impl Engine {
         Ok(())
     }
 
-    /// The groups are as they should be by now, so a refusal only warns. The next plan tries again.
+    /// Deletes our unused templates. The groups are as they should be by now, so a refusal only warns. The next plan tries again.
     pub(super) async fn sweep(&self, half: Half) -> Attempt {
         let spare: Vec<TemplateVersion> = self.ledger().observed.spare_templates().cloned().collect();
         for template in &spare {
@@ -90,7 +90,7 @@ impl Engine {
         Ok(())
     }
 
-    /// One whose group has passed to another owner is that owner's too, and is only forgotten.
+    /// A template whose group has passed to another owner is that owner's too, and is only forgotten.
     async fn delete_template(&self, template: &TemplateVersion) -> Result<()> {
         let cloud = &self.dependencies.cloud;
         let group = match OwnName::of(template) {

@@ -28,12 +28,17 @@ terraform_block! {
         region: Text = optional(Str, "The AWS region. Defaults to `AWS_REGION`, then the profile's."),
         profile: Text = optional(Str, "A profile of the shared AWS files. It wins over keys in the environment."),
         allowed_account_ids: TextList = optional(set(Str), "Refuse to work in any other account."),
-        max_retries: Numeric =
-            optional(Number, "How often a throttled or failed AWS request is sent again, up to 3 seconds apart. Defaults to 25. An \
-             apply goes on waiting out throttling, up to its timeouts. An endpoint that gives no answer at all is given up \
-             on within about a minute."),
-        custom_ca_bundle: Text =
-            optional(Str, "A PEM file of further certificates to trust for AWS. Defaults to `AWS_CA_BUNDLE`, then to the profile's `ca_bundle`."),
+        max_retries: Numeric = optional(
+            Number,
+            "How many times a throttled or failed AWS request is sent again, up to 3 seconds apart. Defaults to 25. An \
+             apply keeps waiting out throttling, up to its timeouts. An endpoint that gives no answer at all fails the \
+             run within about a minute.",
+        ),
+        custom_ca_bundle: Text = optional(
+            Str,
+            "A PEM file of further certificates to trust for AWS. Defaults to `AWS_CA_BUNDLE`, then to the profile's \
+             `ca_bundle`.",
+        ),
         offline: Flag = optional(Bool, "Skip the rules' AWS look-ups. `EKSSPOT_OFFLINE=1` turns it on too."),
         strict: Flag = optional(Bool, "Make rule warnings fail a plan. `EKSSPOT_STRICT=1` turns it on too."),
         assume_role: Blocks<RoleBlock> =
@@ -70,7 +75,7 @@ terraform_block! {
 terraform_block! {
     pub struct IgnoreTagsBlock {
         keys: TextList = optional(set(Str), "Exact keys."),
-        key_prefixes: TextList = optional(set(Str), "Starts of keys."),
+        key_prefixes: TextList = optional(set(Str), "Prefixes of keys."),
     }
 }
 

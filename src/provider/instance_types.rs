@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures::future::OptionFuture;
 use serde::{Deserialize, Serialize};
 use tf_provider::schema::Schema;
 use tf_provider::value::ValueEmpty;
@@ -16,6 +17,7 @@ use crate::cloud::{CloudError, ErrorKind};
 use crate::domain::allocatable::Allocatable;
 use crate::domain::ami::AmiType;
 use crate::domain::catalog;
+use crate::domain::facts::Subnet;
 use crate::domain::instance::{Architecture, InstanceType};
 use crate::domain::prices::System;
 use crate::domain::text::{counted, did_you_mean, join, quote};
@@ -59,6 +61,13 @@ struct Described {
     zones: Option<BTreeSet<String>>,
     on_demand_price: Option<f64>,
     spot_prices: Option<BTreeMap<String, f64>>,
+}
+
+/// Each part is `None` unless it was asked for and AWS gave it.
+struct Market {
+    spot_prices: Option<BTreeMap<String, BTreeMap<String, f64>>>,
+    on_demand_prices: Option<BTreeMap<String, f64>>,
+    placement_score: Option<u32>,
 }
 
 /// The subnets' zones, and the zones that offer each type.
@@ -155,18 +164,7 @@ impl DataSource for InstanceTypes {
             diags.warn("Few instance types match", detail);
         }
 
-        let prices =
-            async { self.0.connect().await?.cloud.with_few_retries().spot_prices(&names, System::Linux).await };
-        let full_prices =
-            async { self.0.connect().await?.cloud.with_few_retries().on_demand_prices(&names, System::Linux).await };
-        let score = async |nodes| self.0.connect().await?.cloud.with_few_retries().placement_score(&names, nodes).await;
-        let (full_prices, prices, score) = tokio::join!(
-            futures::future::OptionFuture::from(query.include_prices.contains(&true).then_some(full_prices)),
-            futures::future::OptionFuture::from(query.include_prices.contains(&true).then_some(prices)),
-            futures::future::OptionFuture::from(count(&query.placement_score_nodes).map(score)),
-        );
-        let mut prices = self.unless_refused(diags, "Spot prices are", prices);
-        let full_prices = self.unless_refused(diags, "On-Demand prices are", full_prices);
+        let market = self.market(diags, &query, &names).await;
         let describe = |it: &InstanceType| Described {
             vcpus: it.vcpus,
             memory_mib: it.memory_mib,
@@ -175,20 +173,33 @@ impl DataSource for InstanceTypes {
             burstable: it.burstable,
             allocatable: AmiType::default_for([it]).and_then(|ami_type| Allocatable::of(it, ami_type)),
             zones: availability.as_ref().and_then(|(_, offerings)| offerings.get(&it.name)?.clone()),
-            on_demand_price: full_prices.as_ref().and_then(|prices| prices.get(&it.name).copied()),
-            spot_prices: prices.as_mut().map(|prices| prices.remove(&it.name).unwrap_or_default()),
+            on_demand_price: market.on_demand_prices.as_ref().and_then(|prices| prices.get(&it.name).copied()),
+            spot_prices: market.spot_prices.as_ref().map(|prices| prices.get(&it.name).cloned().unwrap_or_default()),
         };
         let types = names.iter().cloned().zip(chosen.into_iter().map(describe)).collect();
-        Some(Query {
-            types,
-            placement_score: self.unless_refused(diags, "The placement score is", score).flatten(),
-            names,
-            ..query
-        })
+        Some(Query { types, placement_score: market.placement_score, names, ..query })
     }
 }
 
 impl InstanceTypes {
+    async fn market(&self, diags: &mut Diagnostics, query: &Query, names: &[String]) -> Market {
+        let cloud = async || Ok::<_, CloudError>(self.0.connect().await?.cloud.with_few_retries());
+        let spot = async { cloud().await?.spot_prices(names, System::Linux).await };
+        let on_demand = async { cloud().await?.on_demand_prices(names, System::Linux).await };
+        let score = async |nodes| cloud().await?.placement_score(names, nodes).await;
+        let wants_prices = query.include_prices.contains(&true);
+        let (spot, on_demand, score) = tokio::join!(
+            OptionFuture::from(wants_prices.then_some(spot)),
+            OptionFuture::from(wants_prices.then_some(on_demand)),
+            OptionFuture::from(count(&query.placement_score_nodes).map(score)),
+        );
+        Market {
+            spot_prices: self.unless_refused(diags, "Spot prices are", spot),
+            on_demand_prices: self.unless_refused(diags, "On-Demand prices are", on_demand),
+            placement_score: self.unless_refused(diags, "The placement score is", score).flatten(),
+        }
+    }
+
     /// A failed look-up is an error, since a list that came out differently would swap a half. Only a
     /// run that is offline, or has no way into AWS, goes on without it.
     async fn availability(
@@ -204,7 +215,7 @@ impl InstanceTypes {
             let lookups = &self.0.connect().await?.lookups;
             let names = selection.types().iter().map(|it| it.name.clone()).collect();
             let (subnets, offerings) = tokio::try_join!(lookups.subnets(subnet_ids), lookups.offerings(names))?;
-            let zone = |(id, subnet): (String, Option<crate::domain::facts::Subnet>)| {
+            let zone = |(id, subnet): (String, Option<Subnet>)| {
                 let missing = || {
                     CloudError::new(
                         ErrorKind::NotFound,

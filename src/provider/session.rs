@@ -1,6 +1,7 @@
 //! What the resources of one provider process share. AWS is first reached when one of them needs it.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use tf_provider::Diagnostics;
@@ -24,7 +25,9 @@ pub struct Session {
     connected: OnceCell<Result<Connected>>,
     /// Once AWS has stopped answering, no other resource waits to find the same.
     outage: OnceLock<CloudError>,
-    said: Mutex<BTreeSet<String>>,
+    /// The topics that this run has warned of.
+    mentioned: Mutex<BTreeSet<String>>,
+    disruptions_announced: AtomicUsize,
 }
 
 pub(super) struct Settings {
@@ -40,8 +43,9 @@ pub(super) struct Connected {
     pub cloud: Arc<dyn Cloud>,
     pub cache: Arc<GroupCache>,
     pub clusters: Arc<Clusters>,
+    /// For what a refresh needs.
     pub lookups: Lookups,
-    /// These give up soon, since a plan can do without them.
+    /// For what a plan can do without, so these give up soon.
     pub rule_lookups: Arc<Lookups>,
 }
 
@@ -63,7 +67,8 @@ impl Session {
             settings: OnceLock::new(),
             connected: OnceCell::new(),
             outage: OnceLock::new(),
-            said: Mutex::default(),
+            mentioned: Mutex::default(),
+            disruptions_announced: AtomicUsize::new(0),
         }
     }
 
@@ -145,9 +150,14 @@ impl Session {
         }
     }
 
+    /// Counts one more notice of a disruption, and returns how many came before it.
+    pub(super) fn count_disruption(&self) -> usize {
+        self.disruptions_announced.fetch_add(1, Ordering::Relaxed)
+    }
+
     /// Those of `topics` that this run has not spoken of. They count as mentioned from now on.
     pub(super) fn not_yet_mentioned<'a>(&self, topics: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
-        let mut said = self.said.lock().unwrap_or_else(PoisonError::into_inner);
-        topics.into_iter().filter(|topic| said.insert((*topic).to_owned())).collect()
+        let mut mentioned = self.mentioned.lock().unwrap_or_else(PoisonError::into_inner);
+        topics.into_iter().filter(|topic| mentioned.insert((*topic).to_owned())).collect()
     }
 }

@@ -11,7 +11,7 @@ use crate::domain::number::Number;
 use crate::domain::text::quote;
 
 pub type Text = Value<String>;
-/// Sets too: tf-provider's own set type merges unknown elements.
+/// It holds sets too, since tf-provider's own set type merges unknown elements.
 pub type TextList = Value<Vec<Text>>;
 pub type TextMap = Value<BTreeMap<String, Text>>;
 pub type Numeric = Value<Number>;
@@ -91,7 +91,7 @@ pub fn known_blocks<T>(blocks: &Blocks<T>) -> Known<Vec<&T>> {
     blocks.known()?.into_iter().flatten().filter_map(|block| block.known().transpose()).collect()
 }
 
-/// Of a block that may be written once.
+/// The one element of a block that may be written once.
 pub fn known_block<T>(blocks: &Blocks<T>) -> Known<Option<&T>> {
     Ok(known_blocks(blocks)?.into_iter().next())
 }
@@ -132,7 +132,7 @@ pub fn known_duration(duration: &Text) -> Result<Option<Duration>, String> {
     }
 }
 
-/// The same, or zero.
+/// Like `known_duration`, but it may be zero.
 pub fn known_delay(delay: &Text) -> Result<Option<Duration>, String> {
     let is_zero =
         known_text(delay).is_ok_and(|text| text.is_some_and(|it| humantime::parse_duration(it) == Ok(Duration::ZERO)));

@@ -53,7 +53,7 @@ pub fn of_running(workload: &Workload, is_on_spot: bool, is_budgeted: bool) -> V
     findings
 }
 
-/// Those of the groups that come nearest to taking it.
+/// Why each group refuses the workload, for the groups that come nearest to taking it.
 fn refusals(placements: &[Placement]) -> Vec<String> {
     let mut nearest: Vec<&Placement> = placements.iter().collect();
     nearest.sort_by_key(|it| (it.unmatched.is_some(), it.untolerated.len() + it.insufficient.len()));

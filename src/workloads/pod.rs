@@ -110,7 +110,7 @@ impl Pod {
         self.tolerations.iter().find(|it| tolerates(it, taint)).is_some_and(|it| it.toleration_seconds.is_none())
     }
 
-    /// Those that keep it off a node.
+    /// Those of the taints that keep it off a node.
     pub(super) fn untolerated<'a>(
         &self,
         taints: impl IntoIterator<Item = &'a Taint>,

@@ -149,3 +149,19 @@ fn the_rules_run_again_at_apply_before_anything_changes() {
     project.apply_saved().succeeded();
     assert_eq!(project.state()["spot"]["effective_version"], "1.34");
 }
+
+#[test]
+fn past_twenty_swaps_the_routine_warnings_are_folded_and_none_is_lost() {
+    let many = pair().spot_only().undrained().with("count = 24; name = \"apps${count.index}\"");
+    let (aws, project) = setup();
+    aws.world().group_quota = 100;
+    project.write(&many).apply().succeeded();
+    let listed = project.write(many.clone().spot("disk_size = 30")).plan().succeeded();
+    assert_eq!(listed.count(&["the spot half swaps", "Changed: spot.disk_size"]), 24);
+    assert_eq!(listed.count(&["Another half swaps"]), 4);
+    project.run(&["plan", "-no-color"]).prints(0, &["Warning: Another half swaps", "and 3 more similar warnings"]);
+
+    let smaller = many.spot(r#"instance_types = ["c5.large", "c5a.large", "c6i.large"]"#);
+    let listed = project.write(smaller).plan().succeeded();
+    assert_eq!((listed.count(&["Capacity falls"]), listed.count(&["Another half"])), (24, 0));
+}

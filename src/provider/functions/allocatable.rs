@@ -1,3 +1,5 @@
+//! The function `allocatable`.
+
 use async_trait::async_trait;
 use tf_provider::schema::{FunctionSchema, Parameter, Type};
 use tf_provider::{Diagnostics, Function};

@@ -1,3 +1,5 @@
+//! The function `parse_taint`.
+
 use async_trait::async_trait;
 use serde::Serialize;
 use tf_provider::schema::{FunctionSchema, Type};

@@ -20,6 +20,7 @@ use crate::provider::value::{Value, ValueExt, known_map, known_or_empty};
 
 /// `None` when nothing came to exist.
 pub async fn create(session: &Session, diags: &mut Diagnostics, planned: Pair) -> Option<(Pair, PrivateState)> {
+    // It counts as refused until something exists, so that a destroy of the same pair in this run keeps that.
     let mut was_refused = session.addresses.turn(known_or_empty(&planned.id)).await;
     *was_refused = true;
     let mut private = PrivateState { default_tags: default_tags(session), ..PrivateState::default() };
@@ -81,6 +82,7 @@ pub async fn update(
     record(session, reached, outcome.observed, private)
 }
 
+/// The state after an update that succeeded. `configured` is the plan without the ignored drift, if it kept any.
 fn completed(
     session: &Session,
     planned: Pair,
@@ -157,7 +159,7 @@ async fn job(
     })
 }
 
-/// Templates, and types that the table lacks, `offline` or not. They are recorded even if the apply then stops, so
+/// Looks up templates, and types that the table lacks, even under `offline`. They are recorded even if the apply then stops, so
 /// that the next plan sees what it saw.
 async fn look_up_what_requests_need(
     session: &Session,

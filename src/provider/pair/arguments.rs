@@ -160,7 +160,7 @@ impl Pair {
         }
     }
 
-    /// Those that are not left out.
+    /// The halves that are not left out.
     pub fn halves(&self) -> Vec<Half> {
         Half::BOTH.into_iter().filter(|half| !self.block(*half).is_null()).collect()
     }

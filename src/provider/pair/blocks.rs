@@ -277,7 +277,7 @@ const DEFAULT_LOAD_BALANCER_DELAY: Duration = Duration::from_secs(60);
 /// How changes are carried out.
 pub struct Conduct {
     pub drains: Known<bool>,
-    /// From here on, a value that is unknown or invalid has its default.
+    /// In this and in `timeouts`, a value that is unknown or invalid has its default.
     pub drain: DrainOptions,
     pub timeouts: Timeouts,
     pub invalid_durations: Vec<(Origin, String)>,

@@ -28,7 +28,7 @@ use crate::rules::{self, Context, Judged, Levels, Policy, Stage, Unchecked};
 /// Far past any limit of EKS. Input beyond these is refused before a rule looks at it.
 const MAX_ELEMENTS: usize = 1000;
 const MAX_TEXT_BYTES: usize = 4096;
-/// The same for the arguments that become user data.
+/// The arguments that become user data may be longer.
 const MAX_SCRIPT_BYTES: usize = 64 * 1024;
 
 /// A pair that is about to be planned or applied.
@@ -134,6 +134,7 @@ pub fn report_unsendable(diags: &mut Diagnostics, Unsendable { half, problem }: 
     );
 }
 
+/// What tells a finding from the others of its pair, between two runs.
 fn key(finding: &Finding) -> (String, String) {
     (finding.code.to_owned(), finding.origin.to_string())
 }

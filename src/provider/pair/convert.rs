@@ -29,6 +29,7 @@ use crate::rules::Levels;
 pub type Configs = Halves<Option<GroupConfig>>;
 
 impl Pair {
+    /// Each half as a plain group, with what it inherits from the pair and the provider merged in.
     pub fn lower(&self, default_tags: &TextMap) -> Configs {
         Halves::from_fn(|half| match self.block(half) {
             Value::Value(block) => Some(lower_half(self, half, block, default_tags)),
@@ -51,7 +52,7 @@ impl Pair {
         configs
     }
 
-    /// Those that it sets. What is unknown or invalid is left out.
+    /// The levels that `rules` sets. What is unknown or invalid is left out.
     pub fn levels(&self) -> Levels {
         let mut levels = Levels::default();
         known_map(&self.rules).iter().flatten().for_each(|(code, setting)| _ = levels.set(code, setting));

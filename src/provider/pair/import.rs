@@ -207,7 +207,7 @@ fn hoist<T: Clone + PartialEq>(halves: &mut [&mut Shared], argument: fn(&mut Sha
     values.iter_mut().fold(Value::Null, |_, value| value.take())
 }
 
-/// The same, key by key.
+/// Takes the entries of a map off the halves where they agree on them.
 fn hoist_entries(halves: &mut [&mut Shared], argument: fn(&mut Shared) -> &mut TextMap) -> TextMap {
     let mut maps: Vec<_> = halves.iter_mut().map(|shared| argument(shared).take().unwrap_or_default()).collect();
     let mut common = maps.first().cloned().unwrap_or_default();

@@ -19,8 +19,9 @@ use crate::domain::text::{counted, join};
 use crate::engine::Notice;
 use crate::provider::value::known_or_empty;
 
-/// What users report for each step of a roll. It serves only to compare a roll with its timeout.
+/// How long users report that one batch of a roll takes. It serves only to compare a roll with its timeout.
 const MINUTES_PER_BATCH: u64 = 5;
+const MOST_UNFOLDED: usize = 20;
 const NO_BUDGETS: &str = "EKS ends them without regard to disruption budgets.";
 
 pub struct HalfNotices<'a> {
@@ -79,8 +80,26 @@ impl HalfNotices<'_> {
 
     /// The CLI folds warnings that share a summary, so each names its pair and half.
     pub fn notice(&self, does: &str, detail: String) -> Notice {
+        Notice::new(format!("{} {does}", self.subject()), detail)
+    }
+
+    fn subject(&self) -> String {
         let observed = &self.change.observed;
-        Notice::new(format!("{}:{}: the {} half {does}", observed.cluster, observed.name, self.half), detail)
+        format!("{}:{}: the {} half", observed.cluster, observed.name, self.half)
+    }
+
+    /// One of `all`, with a summary that lets the CLI fold it once a run has had `earlier` of them. Nobody reads
+    /// hundreds, and the CLI parses the whole file again for each that it prints. One that has a further paragraph,
+    /// such as on capacity, is more than routine and stays apart.
+    pub fn foldable(&self, notice: Notice, earlier: usize) -> Notice {
+        let is_routine = earlier >= MOST_UNFOLDED && !notice.detail.contains("\n\n");
+        match notice.summary.strip_prefix(&self.subject()).filter(|_| is_routine) {
+            Some(does) => {
+                let hint = "So many halves change that these warnings are shown as one. With -json, a plan lists each.";
+                Notice::new(format!("Another half{does}"), format!("{}. {}\n\n{hint}", notice.summary, notice.detail))
+            }
+            None => notice,
+        }
     }
 
     /// The groups that serve now and will not afterwards, and their nodes.

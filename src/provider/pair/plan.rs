@@ -11,10 +11,12 @@ use super::private::{PlannedWork, PrivateState};
 use super::{drift, leftovers, node_notices, rolls};
 use crate::change::Consent;
 use crate::domain::half::Half;
+use crate::engine::Notice;
 use crate::plugin::Report;
 use crate::provider::session::Session;
 use crate::provider::value::known_or_empty;
 
+/// Returns the planned state, with the private state that tells the apply what it may do. `prior` is `None` for a create.
 pub async fn plan(
     session: &Session,
     diags: &mut Diagnostics,
@@ -42,13 +44,13 @@ pub async fn plan(
         PlannedChange::new(private.observed.clone().unwrap_or_default(), desired)
     });
 
-    // The rules explain a value that cannot be sent better than the resolver does, so they speak first.
     let is_unedited = || {
         let arguments = config.arguments();
         prior.into_iter().chain(private.written.as_deref()).any(|earlier| earlier.arguments() == arguments)
     };
     let is_unchanged = change.as_ref().is_ok_and(PlannedChange::is_idle) || is_unedited();
     let subject = Subject { pair: &config, configs: &configs, private: &private };
+    // The rules explain a value that cannot be sent better than the resolver does, so they speak first.
     private.excused = checks::at_plan(session, diags, subject, prior, is_unchanged).await?;
     let change = change.map_err(|unsendable| checks::report_unsendable(diags, unsendable)).ok()?;
 
@@ -59,16 +61,12 @@ pub async fn plan(
         rolls::check(session, diags, &change).await;
     }
     let conduct = config.conduct();
-    let mut consent = Consent::default();
     let outlook = outlook(session, diags, &change, &conduct).await;
+    let mut consent = Consent::default();
     for half in Half::BOTH.into_iter().filter(|_| prior.is_some()) {
         let notices = HalfNotices { half, change: &change, conduct: &conduct };
         consent.0[half] = notices.disruptions();
-        // The CLI shows the line of the block for an attribute that is not written.
-        let path = config.half(half).map(|_| AttributePath::new(half.block()).attribute("node_group_name"));
-        for notice in notices.all().into_iter().chain(node_notices::all(&notices)).chain(outlook[half].clone()) {
-            diags.warn_at(path.clone().unwrap_or_default(), notice.summary, notice.detail);
-        }
+        announce(session, diags, &config, &notices, &outlook[half]);
     }
     let has_work = !change.is_idle() || consent != Consent::default();
     private.planned = if has_work { PlannedWork::Steps(consent) } else { PlannedWork::Nothing };
@@ -81,4 +79,14 @@ pub async fn plan(
     private.configured = (planned != as_configured).then(|| Box::new(as_configured));
     private.observed = prior.map(|_| change.observed);
     Some((planned, private))
+}
+
+/// Warns of what a half's change does to its nodes and pods.
+fn announce(session: &Session, diags: &mut Diagnostics, config: &Pair, notices: &HalfNotices, outlook: &[Notice]) {
+    // For an attribute that is not written, the CLI shows the line of its block.
+    let path = config.half(notices.half).map(|_| AttributePath::new(notices.half.block()).attribute("node_group_name"));
+    let disruptions = notices.all().into_iter().map(|notice| notices.foldable(notice, session.count_disruption()));
+    for notice in disruptions.chain(node_notices::all(notices)).chain(outlook.iter().cloned()) {
+        diags.warn_at(path.clone().unwrap_or_default(), notice.summary, notice.detail);
+    }
 }

@@ -128,7 +128,7 @@ impl PlannedChange {
         computed
     }
 
-    /// Of a group that stays.
+    /// The attributes of a group that stays.
     fn updated(&self, spec: &GroupSpec, keeper: &Group) -> Computed {
         let mut group = Group { settings: spec.settings.clone(), tags: spec.tags.clone(), ..keeper.clone() };
         let roll = change::roll(keeper, spec);
@@ -163,7 +163,7 @@ impl PlannedChange {
         computed
     }
 
-    /// They name an imported group outright, until it is swapped.
+    /// The priorities name an imported group outright until it is swapped, so they are unknown while that may happen.
     fn priorities(&self, name: &str, halves: &[Half]) -> Value<String> {
         let now = scaling_group_names(&self.observed);
         let stays = |half| self.keeper(half).is_some_and(|keeper| self.observed.is_named(keeper));
@@ -176,7 +176,7 @@ impl PlannedChange {
     }
 }
 
-/// Of a group that is yet to be made.
+/// The attributes of a group that is yet to be made.
 fn successor(spec: &GroupSpec, predecessor: Option<&Group>) -> Computed {
     let shape = spec.shape(predecessor);
     let wanted_tags = spec.scaling_group_tags(predecessor);

@@ -38,9 +38,9 @@ pub struct PrivateState {
     pub(super) default_tags: Option<Tags>,
     /// How many updates have succeeded.
     pub(super) updates: u32,
-    /// From an import until the first of them.
+    /// True from an import until the first update succeeds.
     pub(super) is_imported: bool,
-    /// From a `moved` block until the refresh that gives state its arguments.
+    /// True from a `moved` block until the refresh that gives state its arguments.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_moved: bool,
     /// The findings that only drift causes, each as its code and origin. The user has chosen to ignore that drift.
