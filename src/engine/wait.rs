@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 use super::context::{Engine, LastRead, Ledger};
 use super::failure::{self, Attempt, Deadline, Notice};
 use crate::cloud::{CloudError, ErrorKind, KUBERNETES_API};
-use crate::domain::group::Group;
+use crate::domain::group::{Group, Status};
 use crate::domain::half::Half;
 use crate::domain::scaling::ScalingReport;
 
@@ -115,16 +115,16 @@ impl Engine {
     /// The group once EKS has no work under way on it.
     pub(super) async fn when_idle(&self, half: Half, name: &str) -> Attempt<Option<Group>> {
         let mut backoff = Backoff::new();
-        let mut last_seen = self.ledger().observed.group(name).filter(|group| group.status.is_busy()).cloned();
+        let mut busy = self.ledger().observed.group(name).map(|group| group.status.clone()).filter(Status::is_busy);
         loop {
             // Work that was under way at the last look will not have ended at once.
-            if let Some(busy) = last_seen {
-                self.report(half, format!("waiting for {name}, which is {}", busy.status.name()));
+            if let Some(status) = &busy {
+                self.report(half, format!("waiting for {name}, which is {}", status.name()));
                 backoff.pause().await;
             }
-            last_seen = self.recall_or_describe(half, name).await?;
-            if !last_seen.as_ref().is_some_and(|group| group.status.is_busy()) {
-                return Ok(last_seen);
+            match self.recall_or_describe(half, name).await? {
+                Some(group) if group.status.is_busy() => busy = Some(group.status),
+                idle => return Ok(idle),
             }
         }
     }
